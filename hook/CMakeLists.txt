@@ -1,18 +1,8 @@
-ociperf_library(hook . USES protocol kernel Threads::Threads)
-file(GLOB hook_parts CONFIGURE_DEPENDS engines/*.c runtimes/*.c)
-target_sources(hook PRIVATE ${hook_parts})
+# libmd by name, as json-c is, so that a static program gets its archive.
+ociperf_library(hook FOLDER . EXCEPT nri USES protocol bundle kernel ${MD_LIBRARIES} Threads::Threads)
 target_include_directories(hook PUBLIC .)
-
 ociperf_program(ociperf-hook main.c USES hook)
-
-# It edits a bundle as `ociperf setup` does. The command line's library has dependencies that cannot be static.
-ociperf_program(ociperf-runtime wrapper/main.c USES protocol)
-set(bundle_parts bundle.c bundle_hooks.c hook_entry.c json_text.c output.c)
-list(TRANSFORM bundle_parts PREPEND "${PROJECT_SOURCE_DIR}/collector/cli/")
-file(GLOB wrapper_parts CONFIGURE_DEPENDS wrapper/*.c)
-target_sources(ociperf-runtime PRIVATE ${wrapper_parts} ${bundle_parts} messages.c)
-target_include_directories(ociperf-runtime PRIVATE .)
-target_compile_definitions(ociperf-runtime PRIVATE "PROGRAM_PREFIX=\"ociperf-runtime: \"")
+ociperf_program(ociperf-runtime wrapper/main.c USES hook)
 
 # The dynamic loader would add half to the hook's cost, and a missing library would stop every container.
 # Sanitizers cannot do without it.
@@ -23,3 +13,5 @@ if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
     target_compile_options(${program} PRIVATE -fPIE)
   endforeach()
 endif()
+
+add_subdirectory(nri)

@@ -1,18 +1,17 @@
 #include "adopt.h"
 
-#include "base/cleanup.h"
-#include "base/clock.h"
-#include "base/log.h"
-#include "base/memory.h"
-#include "base/text.h"
-#include "protocol/protocol.h"
-#include "requests.h"
+#include "container/pod_annotations.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 #include "runtimes/runtime.h"
 
 #include <signal.h>
 
-#define DIRECTORIES_MAX 65536
-#define RATE_PAUSE (200 * MILLISECOND)
+#define PAUSE_MIN (200 * MILLISECOND)
+#define PAUSE_MAX (2 * SECOND)
 
 /* podman and CRI-O leave runc and crun their own. The other two have one below for each namespace. */
 static const char *const default_roots[] = { "/run/runc", "/run/crun", "/run/containerd/runc",
@@ -25,11 +24,29 @@ struct adoption {
     bool failed;
 };
 
+const char *adopt_root(const struct options *options, size_t index)
+{
+    if (options->runtime_root_count > 0)
+        return index < options->runtime_root_count ? options->runtime_roots[index] : NULL;
+    return index < ARRAY_SIZE(default_roots) ? default_roots[index] : NULL;
+}
+
+bool adopt_may_hold_state(const struct dirent *entry)
+{
+    return (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && !text_equal(entry->d_name, ".") &&
+           !text_equal(entry->d_name, "..");
+}
+
+/* A state outlives its container until `delete`, and by then the pid may be another process's. */
+bool adopt_is_running(const struct state *state)
+{
+    struct task_stat first;
+    return process_read(state->pid, &first) == 0 && first.start_ticks == state->start_ticks;
+}
+
 static void consider(struct adoption *adoption, struct state *state)
 {
-    /* A state outlives its container until `delete`, and by then the pid may be another process's. */
-    struct process first;
-    if (process_read(state->pid, &first) == 0 && first.start_ticks == state->start_ticks)
+    if (adopt_is_running(state))
         *ARRAY_APPEND(adoption->running, adoption->count) = *state;
     else
         state_release(state);
@@ -67,12 +84,11 @@ static int search(struct adoption *adoption, const char *root, bool descend)
     }
 
     for (const struct dirent *entry; (entry = readdir(listing));) {
-        if ((entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN) || text_equal(entry->d_name, ".") ||
-            text_equal(entry->d_name, ".."))
+        if (!adopt_may_hold_state(entry))
             continue;
-        if (++adoption->directories > DIRECTORIES_MAX) {
+        if (++adoption->directories > ADOPT_DIRECTORIES_MAX) {
             log_error("the rest of %s is left out: adoption looks into %d directories at most", root,
-                      DIRECTORIES_MAX);
+                      ADOPT_DIRECTORIES_MAX);
             adoption->failed = true;
             break;
         }
@@ -81,7 +97,7 @@ static int search(struct adoption *adoption, const char *root, bool descend)
     return 0;
 }
 
-static int compare_age(const void *left, const void *right)
+int adopt_compare_age(const void *left, const void *right)
 {
     const struct state *a = left;
     const struct state *b = right;
@@ -90,31 +106,38 @@ static int compare_age(const void *left, const void *right)
     return (a->pid > b->pid) - (a->pid < b->pid);
 }
 
-static int adopt_one(const struct options *options, const struct state *state, struct error *error)
-{
-    uint64_t deadline = clock_monotonic() + options->timeout;
-    AUTO_CONTAINER struct container container;
-    container_describe(state, deadline, &container);
-    if (container.ended)
-        return 0;
-    for (;;) {
-        int r = request_register(options->socket_path, ORIGIN_ADOPT, state, &container, deadline, error);
-        if (r != -EREMOTEIO || !strstr(error->text, PROTOCOL_RATE_SETTING) ||
-            clock_monotonic() + RATE_PAUSE >= deadline)
-            return r;
-        usleep(RATE_PAUSE / MICROSECOND);
-    }
-}
-
 static bool means_no_collector(int code)
 {
     return code == -ENOENT || code == -ECONNREFUSED || code == -EACCES || code == -ETIMEDOUT;
 }
 
+int adopt_register(const char *socket_path, enum origin origin, const struct state *state,
+                   struct container *container, uint64_t deadline, struct error *error)
+{
+    for (uint64_t pause = PAUSE_MIN;; pause = MIN(pause + pause / 2, PAUSE_MAX)) {
+        int r = request_register(socket_path, origin, state, container, deadline, error);
+        bool is_absent = means_no_collector(r) || r == -ECONNRESET;
+        if (!(r == -EBUSY || (is_absent && deadline == NO_DEADLINE)) || clock_monotonic() + pause >= deadline)
+            return r;
+        struct timespec time = clock_timespec(pause);
+        nanosleep(&time, NULL);
+    }
+}
+
+static int adopt_one(const struct options *options, const struct state *state, struct error *error)
+{
+    uint64_t deadline = clock_monotonic() + options->timeout;
+    pod_annotations_add(options->socket_path, state);
+    AUTO_CONTAINER struct container container;
+    container_describe(state, deadline, &container);
+    return container.ended
+               ? 0
+               : adopt_register(options->socket_path, ORIGIN_ADOPT, state, &container, deadline, error);
+}
+
 static void register_all(const struct options *options, struct adoption *adoption)
 {
-    /* Of two containers in one cgroup, the one that came first keeps it. */
-    qsort(adoption->running, adoption->count, sizeof *adoption->running, compare_age);
+    qsort(adoption->running, adoption->count, sizeof *adoption->running, adopt_compare_age);
 
     for (size_t i = 0; i < adoption->count; i++) {
         struct error error;
@@ -138,11 +161,10 @@ bool adopt_all(const struct options *options)
     /* A log reader that went away is no reason to leave containers out. */
     signal(SIGPIPE, SIG_IGN);
 
-    for (size_t i = 0; i < options->runtime_root_count; i++)
-        if (search(&adoption, options->runtime_roots[i], true) == -ENOENT)
-            log_info("nothing to adopt in %s: it does not exist", options->runtime_roots[i]);
-    for (size_t i = 0; options->runtime_root_count == 0 && i < ARRAY_SIZE(default_roots); i++)
-        search(&adoption, default_roots[i], true);
+    const char *root;
+    for (size_t i = 0; (root = adopt_root(options, i)); i++)
+        if (search(&adoption, root, true) == -ENOENT && options->runtime_root_count > 0)
+            log_info("nothing to adopt in %s: it does not exist", root);
 
     if (adoption.running)
         register_all(options, &adoption);

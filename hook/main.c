@@ -1,6 +1,7 @@
 #include "adopt.h"
-#include "base/exit_status.h"
-#include "base/log.h"
+#include "follow.h"
+#include "lib/base/exit_status.h"
+#include "lib/base/log.h"
 #include "stages.h"
 
 #include <stdio.h>
@@ -24,7 +25,7 @@ static int run(const struct options *options)
     case COMMAND_ADOPT:
         if (options->mistakes.count > 0)
             return report_mistakes(options);
-        return adopt_all(options) ? EXIT_SUCCESS : EXIT_FAILURE;
+        return (options->follows ? follow_all(options) : adopt_all(options)) ? EXIT_SUCCESS : EXIT_FAILURE;
     case COMMAND_UNKNOWN:
         if (!stage_has_state_waiting())
             return report_mistakes(options);

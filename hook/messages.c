@@ -1,6 +1,6 @@
 #include "messages.h"
 
-#include "base/cleanup.h"
+#include "lib/base/cleanup.h"
 
 #include <poll.h>
 #include <string.h>
@@ -9,9 +9,7 @@
 #include <sys/un.h>
 #include <syslog.h>
 
-#ifndef PROGRAM_PREFIX
-#define PROGRAM_PREFIX "ociperf-hook: "
-#endif
+const char *messages_prefix = "ociperf-hook: ";
 
 static struct iovec part(const char *text)
 {
@@ -24,7 +22,7 @@ static int send_to_system_log(int type, int priority, const char *line)
     static const struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = "/dev/log" };
     int code = LOG_DAEMON | LOG_PRI(priority);
     const char header[] = { '<', (char)('0' + code / 10), (char)('0' + code % 10), '>', '\0' };
-    struct iovec parts[] = { part(header), part(PROGRAM_PREFIX), part(line), part("\n") };
+    struct iovec parts[] = { part(header), part(messages_prefix), part(line), part("\n") };
     struct msghdr message = { .msg_iov = parts, .msg_iovlen = ARRAY_SIZE(parts) - (type == SOCK_DGRAM) };
 
     AUTO_CLOSE int fd = socket(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -38,7 +36,7 @@ static int send_to_system_log(int type, int priority, const char *line)
 static int write_to_stderr(int priority, const char *line)
 {
     struct pollfd output = { .fd = STDERR_FILENO, .events = POLLOUT };
-    struct iovec parts[] = { part(PROGRAM_PREFIX), part(priority == LOG_WARNING ? "warning: " : ""),
+    struct iovec parts[] = { part(messages_prefix), part(priority == LOG_WARNING ? "warning: " : ""),
                              part(line), part("\n") };
 
     if (poll(&output, 1, 0) <= 0 || output.revents != POLLOUT)

@@ -1,10 +1,11 @@
 #include "options.h"
 
-#include "base/clock.h"
-#include "base/memory.h"
-#include "base/parse.h"
-#include "base/text.h"
-#include "protocol/protocol.h"
+#include "lib/base/clock.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+#include "lib/bundle/hook_entry.h"
+#include "lib/protocol/protocol.h"
+#include "lib/text/parse.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -12,8 +13,6 @@
 
 #define STAGE_TIMEOUT SECOND
 #define ADOPT_TIMEOUT (10 * SECOND)
-#define TIMEOUT_MIN MILLISECOND
-#define TIMEOUT_MAX (10 * MINUTE)
 
 static const struct {
     const char *name;
@@ -29,6 +28,7 @@ static const struct option flags[] = {
     { "socket", required_argument, NULL, 's' },
     { "timeout", required_argument, NULL, 't' },
     { "runtime-root", required_argument, NULL, 'r' },
+    { "follow", no_argument, NULL, 'f' },
     { "help", no_argument, NULL, 'h' },
     { "version", no_argument, NULL, 'V' },
     { 0 },
@@ -37,7 +37,7 @@ static const struct option flags[] = {
 void options_print_help(void)
 {
     puts("Usage: ociperf-hook prestart|poststop [--socket PATH] [--timeout DURATION]\n"
-         "       ociperf-hook adopt [--socket PATH] [--timeout DURATION] [--runtime-root DIR]...\n"
+         "       ociperf-hook adopt [--socket PATH] [--timeout DURATION] [--runtime-root DIR]... [--follow]\n"
          "\n"
          "Tells ociperfd about containers. `ociperf setup` installs it as an OCI hook.\n"
          "\n"
@@ -48,6 +48,7 @@ void options_print_help(void)
          "  --socket PATH       default: $OCIPERF_SOCKET, else " PROTOCOL_DEFAULT_SOCKET "\n"
          "  --timeout DURATION  for a whole stage (default 1s), or for each adoption (default 10s)\n"
          "  --runtime-root DIR  a runtime's state directory, in place of the default ones\n"
+         "  --follow            go on adopting and renaming until standard input ends, as ociperfd does\n"
          "  --help, --version\n"
          "\n"
          "prestart and poststop always exit 0, so that the container starts whatever happens.");
@@ -82,11 +83,14 @@ void options_parse(int argc, char **argv, struct options *ret)
             options.socket_path = optarg;
             break;
         case 't':
-            if (parse_duration(optarg, TIMEOUT_MIN, TIMEOUT_MAX, &options.timeout, &error) < 0)
+            if (parse_duration(optarg, HOOK_TIMEOUT_MIN, HOOK_TIMEOUT_MAX, &options.timeout, &error) < 0)
                 warnings_add(&options.mistakes, "--timeout: %s", error.text);
             break;
         case 'r':
             *ARRAY_APPEND(options.runtime_roots, options.runtime_root_count) = optarg;
+            break;
+        case 'f':
+            options.follows = true;
             break;
         case 'h':
             asked = COMMAND_HELP;
@@ -108,6 +112,8 @@ void options_parse(int argc, char **argv, struct options *ret)
         warnings_add(&options.mistakes, "give one of prestart, poststop and adopt");
     else if (options.command != COMMAND_ADOPT && options.runtime_root_count > 0)
         warnings_add(&options.mistakes, "--runtime-root is for adopt alone");
+    else if (options.command != COMMAND_ADOPT && options.follows)
+        warnings_add(&options.mistakes, "--follow is for adopt alone");
     if (options.timeout == 0)
         options.timeout = options.command == COMMAND_ADOPT ? ADOPT_TIMEOUT : STAGE_TIMEOUT;
     if (asked != COMMAND_UNKNOWN)

@@ -1,7 +1,9 @@
 /* The hook's command line. */
 #pragma once
 
-#include "base/warnings.h"
+#include "lib/text/warnings.h"
+
+#include <stdbool.h>
 
 enum command {
     COMMAND_UNKNOWN,
@@ -18,6 +20,7 @@ struct options {
     uint64_t timeout;
     const char **runtime_roots;
     size_t runtime_root_count;
+    bool follows;
     struct warnings mistakes; /* what was wrong, and was left out */
 };
 

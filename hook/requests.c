@@ -1,11 +1,11 @@
 #include "requests.h"
 
-#include "annotations.h"
-#include "base/clock.h"
-#include "base/json_output.h"
-#include "base/log.h"
-#include "base/text.h"
-#include "protocol/client.h"
+#include "container/annotations.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/protocol/client.h"
+#include "lib/text/json_output.h"
 
 static bool is_among(const struct warnings *warnings, const char *text)
 {
@@ -25,6 +25,14 @@ static void log_answered_warnings(const char *id, json_object *done, const struc
     }
 }
 
+static bool asks_to_retry(const char *line)
+{
+    struct error error;
+    AUTO_JSON json_object *answer = NULL;
+    json_parse(line, strlen(line), json_type_object, &answer, &error);
+    return json_boolean(answer, "retry");
+}
+
 static int ask(const char *socket_path, const struct buffer *request, const int *fds, size_t fd_count,
                uint64_t deadline, json_object **ret_done, struct error *error)
 {
@@ -38,7 +46,7 @@ static int ask(const char *socket_path, const struct buffer *request, const int 
         if (clock_monotonic() >= deadline)
             return FAIL(error, -ETIMEDOUT, "the collector at %s did not end its answer in time", socket_path);
     }
-    return r;
+    return r == -EREMOTEIO && asks_to_retry(client_line(client)) ? -EBUSY : r;
 }
 
 static void put_if_known(struct buffer *out, const char *key, const char *text)
@@ -57,6 +65,17 @@ static void put_identity(struct buffer *out, const struct identity *identity)
     json_open_object(out, "pod");
     json_put_string(out, "name", identity->pod_name);
     json_put_string(out, "namespace", identity->pod_namespace ?: "");
+    put_if_known(out, "container", identity->pod_container);
+    json_close_object(out);
+}
+
+static void put_command(struct buffer *out, const struct container_command *command)
+{
+    if (!command->program)
+        return;
+    json_open_object(out, "command");
+    json_put_string(out, "program", command->program);
+    json_put_string(out, "sha256", command->sha256);
     json_close_object(out);
 }
 
@@ -99,12 +118,23 @@ int request_register(const char *socket_path, enum origin origin, const struct s
     int fds[PROTOCOL_DESCRIPTORS_MAX];
 
     protocol_open_request(&request, "register");
-    json_put_string(&request, "origin", origin == ORIGIN_ADOPT ? "adopt" : "prestart");
-    json_put_string(&request, "id", state->id);
+    json_put_string(&request, "origin", origin == ORIGIN_PRESTART ? "prestart" : "adopt");
+    if (origin == ORIGIN_RECHECK)
+        json_put_boolean(&request, "recheck", true);
+    json_put_string(&request, "id", container->id);
     if (state->pid > 0)
         json_put_unsigned(&request, "pid", (uint64_t)state->pid);
-    if (origin == ORIGIN_ADOPT)
-        json_put_fixed(&request, "started", process_start_time(state->start_ticks) / MILLISECOND, 3);
+    if (origin != ORIGIN_PRESTART) {
+        json_put_fixed(&request, "started", task_start_time(state->start_ticks) / MILLISECOND, 3);
+        json_put_unsigned(&request, "start_since_boot", task_start_since_boot(state->start_ticks));
+    }
+    put_command(&request, &container->command);
+    if (container->awaits_exec)
+        json_put_boolean(&request, "awaits_exec", true);
+    if (container->is_restored)
+        json_put_boolean(&request, "restored", true);
+    if (container->is_sandboxed)
+        json_put_boolean(&request, "sandboxed", true);
     put_identity(&request, &container->identity);
     put_if_known(&request, "cgroup_path", container->cgroup_path);
     put_namespaces(&request, &container->namespaces);
@@ -114,11 +144,13 @@ int request_register(const char *socket_path, enum origin origin, const struct s
     size_t fd_count = put_descriptors(&request, container, fds);
     json_close_line(&request);
 
-    for (size_t i = 0; i < container->warnings.count; i++)
+    for (size_t i = 0; origin != ORIGIN_RECHECK && i < container->warnings.count; i++)
         log_warning("container %s: %s", state->id, container->warnings.texts[i]);
 
     AUTO_JSON json_object *done = NULL;
     int r = ask(socket_path, &request, fds, fd_count, deadline, &done, error);
+    if (origin == ORIGIN_RECHECK)
+        return r;
     log_answered_warnings(state->id, done, &container->warnings);
 
     /* The problem is to be heard of even where the collector did not repeat it. */

@@ -1,14 +1,15 @@
 /*
  * The hook's two requests to the collector. Each logs the warnings that come back, and gives -EREMOTEIO if
- * the collector said no.
+ * the collector said no, or -EBUSY if it said to try again.
  */
 #pragma once
 
-#include "container.h"
+#include "container/container.h"
 
 enum origin {
     ORIGIN_PRESTART,
-    ORIGIN_ADOPT
+    ORIGIN_ADOPT,
+    ORIGIN_RECHECK /* adoption of one that was probably heard of, so its warnings are not logged again */
 };
 
 int request_register(const char *socket_path, enum origin origin, const struct state *state,

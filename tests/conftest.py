@@ -1,4 +1,4 @@
-"""Loads the harness into pytest. See docs/testing.md."""
+"""Loads the harness into pytest. See docs/internals/testing.md."""
 
 import pytest
 
@@ -7,6 +7,8 @@ pytest_plugins = [
     "harness.cmocka",
     "harness.fixtures",
     "harness.hook",
+    "harness.interpreters",
+    "harness.continuous",
     "harness.profiles",
     "harness.samples",
     "harness.sanitizers",

@@ -1,13 +1,13 @@
-#include "base/cleanup.h"
-#include "base/json_output.h"
-#include "base/log.h"
-#include "base/memory.h"
-#include "cli/ask.h"
-#include "cli/options.h"
-#include "cli/output.h"
-#include "cli/run.h"
-#include "kernel/cgroup_mount.h"
-#include "protocol/protocol.h"
+#include "cli/common/ask.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/client/run_object.h"
+#include "lib/kernel/cgroup_mount.h"
+#include "lib/protocol/protocol.h"
+#include "lib/terminal/options.h"
+#include "lib/terminal/output.h"
+#include "lib/text/json_output.h"
 
 static int check_labels(const struct command *command, const struct words *labels)
 {

@@ -1,14 +1,16 @@
 #include "cli/command.h"
 
-#include "base/text.h"
-#include "cli/grid.h"
-#include "cli/options.h"
-#include "cli/output.h"
-#include "protocol/protocol.h"
+#include "lib/base/text.h"
+#include "lib/protocol/protocol.h"
+#include "lib/terminal/grid.h"
+#include "lib/terminal/options.h"
+#include "lib/terminal/output.h"
+#include "lib/text/near_matches.h"
 
 static const struct command *const commands[] = {
     &command_ls,      //
     &command_stat,    //
+    &command_why,     //
     &command_runs,    //
     &command_diff,    //
     &command_samples, //
@@ -43,15 +45,15 @@ static int print_help(void)
 
 static const struct command *find_command(const char *name)
 {
-    struct text_nearest nearest = { .word = name };
+    struct near_matches nearest = { .word = name };
 
     for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
         if (text_equal(commands[i]->name, name))
             return commands[i];
-        text_nearest_consider(&nearest, commands[i]->name);
+        near_matches_consider(&nearest, commands[i]->name);
     }
-    if (nearest.best[0])
-        usage_error(NULL, "unknown command '%s': did you mean '%s'?", name, nearest.best);
+    if (nearest.count > 0)
+        usage_error(NULL, "unknown command '%s': did you mean '%s'?", name, nearest.names[0]);
     else
         usage_error(NULL, "unknown command '%s'", name);
     return NULL;

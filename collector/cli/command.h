@@ -1,36 +1,11 @@
 /* The subcommands. Each has a file of its own, a line here and a row of the table in command.c. */
 #pragma once
 
-#include "base/exit_status.h"
-
-#include <stdbool.h>
-#include <stdint.h>
-
-struct invocation {
-    const struct command *command;
-    int argc; /* argv[0] is the command's name */
-    char **argv;
-
-    /* What options_parse found of the shared options. */
-    const char *socket;
-    uint64_t timeout;
-    bool json;
-};
-
-struct command {
-    const char *name;
-    const char *arguments;
-    const char *summary;
-    const char *description;
-    bool asks_collector; /* so it takes --json and --timeout */
-    bool lacks_json;     /* but for --json */
-
-    /* Gives the exit status. */
-    int (*run)(struct invocation *invocation);
-};
+#include "lib/terminal/options.h"
 
 extern const struct command command_ls;
 extern const struct command command_stat;
+extern const struct command command_why;
 extern const struct command command_runs;
 extern const struct command command_diff;
 extern const struct command command_samples;

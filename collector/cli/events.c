@@ -1,37 +1,24 @@
-#include "base/clock.h"
-#include "base/json_output.h"
-#include "base/log.h"
-#include "base/parse.h"
-#include "base/text.h"
-#include "cli/ask.h"
-#include "cli/grid.h"
-#include "cli/options.h"
-#include "cli/output.h"
-#include "protocol/client.h"
+#include "cli/common/ask.h"
+#include "cli/common/call.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
+#include "lib/protocol/protocol.h"
+#include "lib/terminal/grid.h"
+#include "lib/terminal/options.h"
+#include "lib/terminal/output.h"
+#include "lib/text/json_output.h"
+#include "lib/text/parse.h"
 
 static int read_events(const struct invocation *invocation, const char *pattern, json_object *events,
                        struct error *error)
 {
-    uint64_t deadline = clock_monotonic() + invocation->timeout;
     AUTO_BUFFER struct buffer request = { 0 };
-    AUTO(client) *client = NULL;
 
     protocol_open_request(&request, "events");
     if (pattern)
         json_put_string(&request, "pattern", pattern);
-    json_close_line(&request);
-    int r = client_ask(invocation->socket, &request, NULL, 0, deadline, &client, error);
-    while (r >= 0) {
-        AUTO_JSON json_object *line = NULL;
-        r = client_next(client, deadline, &line, error);
-        if (r == 0) {
-            ask_log_warnings(line);
-            return 0;
-        }
-        json_object *event = json_member(line, "event", json_type_object);
-        if (event)
-            json_object_array_add(events, json_object_get(event));
-    }
+    int r = call_collect(invocation, &request, "event", events, ask_log_warnings, error);
     if (r == -ETIMEDOUT)
         error_format(
             error, "the collector at %s did not answer within %s: see its log, or wait longer with --timeout",
@@ -54,6 +41,8 @@ static void print_json(json_object *events, struct buffer *out)
         json_put_string(out, "kind", member(event, "kind"));
         json_put_string(out, "status", member(event, "status"));
         json_put_boolean(out, "allowed", json_boolean(event, "allowed"));
+        if (json_string(event, "leader"))
+            json_put_string(out, "leader", member(event, "leader"));
         if (json_string(event, "error"))
             json_put_string(out, "error", member(event, "error"));
         json_close_object(out);
@@ -83,7 +72,10 @@ static void print_table(json_object *events, bool shows_all, struct buffer *out)
         grid_cell(grid, "%s", member(event, "name"));
         grid_cell(grid, "%s", member(event, "kind"));
         grid_cell(grid, "%s", json_boolean(event, "allowed") ? "allowed" : "not allowed");
-        grid_cell(grid, "%s%s", error ? "no: " : listed ? "not tried" : "yes", error ?: "");
+        if (json_string(event, "leader"))
+            grid_cell(grid, "yes, in a group that %s leads", member(event, "leader"));
+        else
+            grid_cell(grid, "%s%s", error ? "no: " : listed ? "not tried" : "yes", error ?: "");
     }
     grid_render(grid, out);
     if (tracepoints + unavailable > 0)

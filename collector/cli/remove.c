@@ -1,8 +1,8 @@
-#include "base/json_output.h"
-#include "cli/ask.h"
-#include "cli/options.h"
-#include "cli/run_report.h"
-#include "protocol/protocol.h"
+#include "cli/common/ask.h"
+#include "cli/common/run_report.h"
+#include "lib/protocol/protocol.h"
+#include "lib/terminal/options.h"
+#include "lib/text/json_output.h"
 
 static int run_remove(struct invocation *invocation)
 {

@@ -1,9 +1,9 @@
 /* Hands over to ociperf-serve, which reads the options: see serve/main.c. */
-#include "base/cleanup.h"
-#include "base/file.h"
-#include "base/log.h"
-#include "base/memory.h"
 #include "cli/command.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
 
 #define PROGRAM "ociperf-serve"
 

@@ -1,8 +1,8 @@
 #include "counters/group.h"
 
-#include "base/memory.h"
-#include "counters/scaling.h"
-#include "kernel/perf_event.h"
+#include "counters/common/scaling.h"
+#include "lib/base/memory.h"
+#include "lib/kernel/perf_event.h"
 
 #include <stddef.h>
 
@@ -62,6 +62,16 @@ size_t counter_group_size(const struct counter_group *group)
     return group->size;
 }
 
+uint64_t counter_group_time(const struct counter_group *group)
+{
+    return group->keeps_time ? group->clock.enabled : 0;
+}
+
+int counter_group_last_fd(const struct counter_group *group)
+{
+    return group->members[group->size - 1].fd;
+}
+
 static void read_siblings_singly(const struct counter_group *group, struct group_reading *reading)
 {
     for (size_t i = 1; i < group->size; i++)
@@ -83,8 +93,6 @@ int counter_group_read(struct counter_group *group, struct counts *counts)
 
     struct interval interval = group_clock_advance(&group->clock, reading.enabled,
                                                    group->keeps_time ? reading.enabled : reading.running);
-    if (group->keeps_time)
-        counts->cpu_time += interval.enabled;
 
     for (size_t i = 0; i < group->size; i++) {
         struct member *member = &group->members[i];
@@ -94,7 +102,7 @@ int counter_group_read(struct counter_group *group, struct counts *counts)
         count_add_interval(&counts->items[member->place], value - member->value, &interval);
         member->value = value;
     }
-    return dissolved ? -ENODEV : 0;
+    return dissolved;
 }
 
 void counter_group_settle(const struct counter_group *group, struct counts *counts)
@@ -107,8 +115,6 @@ void counter_group_settle(const struct counter_group *group, struct counts *coun
 void counter_group_describe(const struct counter_group *group, struct kept_counter *counters,
                             struct counts *counts)
 {
-    if (group->keeps_time)
-        counts->cpu_time -= MIN(counts->cpu_time, group->clock.enabled);
     for (size_t i = 0; i < group->size; i++) {
         const struct member *member = &group->members[i];
         counters[i] = (struct kept_counter){ .cpu = group->cpu, .place = member->place, .fd = member->fd };

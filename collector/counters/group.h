@@ -1,8 +1,8 @@
 /* Events of one cgroup on one CPU that the kernel schedules together, and that one read gives. */
 #pragma once
 
-#include "base/cleanup.h"
-#include "model/saved.h"
+#include "lib/base/cleanup.h"
+#include "lib/model/saved.h"
 
 #include <linux/perf_event.h>
 
@@ -11,7 +11,10 @@
 
 struct counter_group;
 
-/* The group that `keeps_time` is never multiplexed, so its enabled time is the cgroup's CPU time. */
+/*
+ * The group that `keeps_time` is never multiplexed, so it tells for how long the cgroup ran. A
+ * task-clock event would add about a quarter to what counting costs at each switch.
+ */
 struct counter_group *counter_group_new(int cpu, size_t capacity, bool keeps_time);
 void counter_group_free(struct counter_group *group);
 DEFINE_AUTO(counter_group, counter_group_free)
@@ -19,9 +22,13 @@ DEFINE_AUTO(counter_group, counter_group_free)
 /* Opens an event whose changes go to this place in the counts. The first that opens leads. */
 int counter_group_add(struct counter_group *group, int cgroup_fd, struct perf_event_attr attr, uint8_t place);
 size_t counter_group_size(const struct counter_group *group);
+int counter_group_last_fd(const struct counter_group *group);
 
-/* Adds what changed since the last read. Fails if the kernel has stopped the group, as when its CPU left;
- * what it had counted until then is added all the same. */
+/* As of the last read; 0 unless it keeps the time. */
+uint64_t counter_group_time(const struct counter_group *group);
+
+/* Adds what changed since the last read. Gives 1 if the kernel has dissolved the group, as when its CPU left.
+ */
 int counter_group_read(struct counter_group *group, struct counts *counts);
 
 /* After the last read: estimates for the time that is still carried. */

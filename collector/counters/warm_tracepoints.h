@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "model/snapshot.h"
+#include "lib/base/error.h"
+#include "lib/kernel/descriptors.h"
+#include "lib/model/counts.h"
 
 #define WARM_TRACEPOINTS_MAX 64
 
@@ -14,9 +15,10 @@ enum tracepoint_use {
     USE_SAMPLING = 2
 };
 
-/* Starts zeroed but for `health`. */
+/* Starts zeroed but for `budget`. */
 struct warm_tracepoints {
-    struct health *health; /* the copies come out of its budget of descriptors */
+    struct descriptor_budget *budget;
+    uint64_t swept;
     size_t count;
     struct warm_tracepoint {
         uint64_t id;
@@ -29,8 +31,10 @@ struct warm_tracepoints {
 int warm_tracepoints_keep(struct warm_tracepoints *warm, const struct event *event, enum tracepoint_use use,
                           struct error *error);
 
-/* False if the event has no copy. */
-bool warm_tracepoints_mark(struct warm_tracepoints *warm, const struct event *event, enum tracepoint_use use);
+bool warm_tracepoints_need_sweep(const struct warm_tracepoints *warm);
+
+/* Before a sweep, for each running run. */
+void warm_tracepoints_mark(struct warm_tracepoints *warm, const struct counts *counts);
 
 /* Lets go of those that were not marked since the last sweep. A mark for sampling lasts while anyone samples.
  */

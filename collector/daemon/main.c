@@ -1,49 +1,65 @@
-#include "base/log.h"
-#include "base/memory.h"
-#include "base/text.h"
-#include "counters/vendor_events.h"
-#include "daemon/arguments.h"
-#include "daemon/engine_choice.h"
-#include "daemon/inherited.h"
-#include "daemon/journal.h"
-#include "daemon/launcher.h"
-#include "daemon/lockdown.h"
-#include "daemon/pipeline.h"
-#include "daemon/service.h"
-#include "model/priorities.h"
+#include "daemon/collector.h"
+#include "daemon/config/arguments.h"
+#include "daemon/config/reload.h"
+#include "daemon/system/engine_choice.h"
+#include "daemon/system/inherited.h"
+#include "daemon/system/journal.h"
+#include "daemon/system/launcher.h"
+#include "daemon/system/lockdown.h"
+#include "daemon/system/service.h"
+#include "events/vendor_events.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/kernel/cgroup_mount.h"
+#include "lib/loop/priorities.h"
 
 #include <malloc.h>
+#include <pthread.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/stat.h>
 
 DEFINE_AUTO(launcher, launcher_free)
 
-static const int stop_signals[] = { SIGTERM, SIGINT, SIGHUP };
+static const int signals[] = { SIGTERM, SIGINT, SIGHUP };
+
+struct daemon {
+    int argc;
+    char **argv;
+    struct settings *settings;
+    uint64_t containers_max; /* as of the start */
+    struct collector *collector;
+};
 
 static void block_signals(void)
 {
     sigset_t set;
     sigemptyset(&set);
-    for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++)
-        sigaddset(&set, stop_signals[i]);
+    for (size_t i = 0; i < ARRAY_SIZE(signals); i++)
+        sigaddset(&set, signals[i]);
     sigaddset(&set, SIGPIPE);
     sigprocmask(SIG_BLOCK, &set, NULL);
 }
 
-static int on_stop_signal(UNUSED sd_event_source *source, UNUSED const struct signalfd_siginfo *signal,
-                          void *userdata)
+static int on_signal(UNUSED sd_event_source *source, const struct signalfd_siginfo *signal, void *userdata)
 {
-    service_stopping();
-    pipeline_wind_down(*(struct pipeline **)userdata);
+    struct daemon *daemon = userdata;
+    if (signal->ssi_signo != SIGHUP) {
+        service_stopping();
+        collector_wind_down(daemon->collector);
+    } else if (settings_reload(daemon->settings, daemon->argc, daemon->argv, daemon->containers_max)) {
+        collector_reload(daemon->collector);
+    }
     return 0;
 }
 
-static int make_loop(sd_event **loop, struct pipeline **pipeline, struct error *error)
+static int make_loop(sd_event **loop, struct daemon *daemon, struct error *error)
 {
     int r = sd_event_new(loop);
-    for (size_t i = 0; i < ARRAY_SIZE(stop_signals) && r >= 0; i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(signals) && r >= 0; i++) {
         __attribute__((cleanup(sd_event_source_unrefp))) sd_event_source *source = NULL;
-        r = sd_event_add_signal(*loop, &source, stop_signals[i], on_stop_signal, pipeline);
+        r = sd_event_add_signal(*loop, &source, signals[i], on_signal, daemon);
         if (r >= 0)
             r = sd_event_source_set_priority(source, PRIORITY_SIGNAL);
         if (r >= 0)
@@ -52,17 +68,27 @@ static int make_loop(sd_event **loop, struct pipeline **pipeline, struct error *
     return r < 0 ? FAIL(error, r, "cannot make the event loop: %m") : 0;
 }
 
-static void announce(const struct pipeline *pipeline)
+static void *load_languages(void *languages)
 {
-    const struct settings *settings = pipeline->settings;
-    log_info("version " OCIPERF_VERSION " listens at %s, counts with the %s engine and writes %s%s",
-             settings->socket, engine_names[pipeline->machine.shared ? ENGINE_SHARED : ENGINE_CGROUP],
-             settings->textfile, pipeline->machine.has_pmu ? "" : "; this machine has no hardware counters");
-    if (!text_equal(strrchr(settings->textfile, '.') ?: "", ".prom"))
-        log_warning("node_exporter reads only files that end in .prom, and %s does not", settings->textfile);
+    language_program_load(languages);
+    return NULL;
 }
 
-static int run(struct settings *settings, struct error *error)
+/* Side by side, as each takes about 0.1 s in which no container is counted. */
+static int load_programs(const struct settings *settings, struct engine_choice *engine,
+                         struct language_program *languages, struct error *error)
+{
+    pthread_t thread;
+    *languages = (struct language_program){ -1, -1, -1, -1, .failure = { "" } };
+    int r = -pthread_create(&thread, NULL, load_languages, languages);
+    if (r < 0)
+        return FAIL(error, r, "cannot start a thread: %m");
+    r = engine_choose(settings, engine, error);
+    pthread_join(thread, NULL);
+    return r;
+}
+
+static int run(int argc, char **argv, struct settings *settings, struct error *error)
 {
     /* Unless it is set, glibc raises this, and the snapshots' large blocks then stay resident in the heap. */
     mallopt(M_MMAP_THRESHOLD, 128 * KIB);
@@ -71,33 +97,39 @@ static int run(struct settings *settings, struct error *error)
     inherited_collect();
     journal_take_over_log();
 
+    int r = cgroup_join_namespace_of_init();
+    if (r < 0)
+        log_warning(
+            "running containers are not adopted: cannot join the host's cgroup namespace: %s. It takes "
+            "CAP_SYS_ADMIN",
+            strerror(-r));
+
     AUTO(launcher) *launcher = NULL;
-    int r = service_use_activated_socket(settings, error) ?: launcher_start(settings, &launcher, error);
+    r = service_use_activated_socket(settings, error) ?: launcher_start(settings, &launcher, error);
     if (r < 0)
         return r;
-    struct shared_program program;
-    int is_shared = engine_choose(settings, &program, error);
-    if (is_shared < 0)
-        return is_shared;
-    r = lockdown_collector(settings, is_shared, launcher_pid(launcher), error);
+    struct engine_choice engine;
+    __attribute__((cleanup(language_program_release))) struct language_program languages;
+    r = load_programs(settings, &engine, &languages, error)
+            ?: lockdown_collector(settings, engine.program.layout || languages.fd >= 0,
+                                  launcher_pid(launcher), error);
     if (r < 0)
         return r;
 
     __attribute__((cleanup(sd_event_unrefp))) sd_event *loop = NULL;
-    struct pipeline *pipeline;
-    r = make_loop(&loop, &pipeline, error)
-            ?: pipeline_start(settings, loop, launcher, is_shared ? &program : NULL, &pipeline, error);
+    struct daemon daemon = { argc, argv, settings, settings->max_containers, NULL };
+    r = make_loop(&loop, &daemon, error)
+            ?: collector_start(settings, loop, launcher, &engine, &languages, &daemon.collector, error);
     if (r < 0)
         return r;
     inherited_release();
-    announce(pipeline);
     service_ready(loop);
     if (launcher_adopt(launcher, error) < 0)
         log_error("running containers are not adopted: %s", error->text);
 
     r = sd_event_loop(loop);
-    pipeline_stop(pipeline);
-    return r < 0 ? FAIL(error, r, "the event loop failed: %m") : 0;
+    int stopped = collector_stop(daemon.collector, error);
+    return r < 0 ? FAIL(error, r, "the event loop failed: %m") : stopped;
 }
 
 int main(int argc, char **argv)
@@ -109,7 +141,7 @@ int main(int argc, char **argv)
     settings_init(&settings);
     int status = arguments_read(argc, argv, &settings);
     if (status == KEEP_GOING) {
-        status = run(&settings, &error) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+        status = run(argc, argv, &settings, &error) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
         if (status != EXIT_SUCCESS)
             log_error("%s", error.text);
     }

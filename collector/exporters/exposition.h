@@ -1,7 +1,7 @@
 /* The lines of Prometheus's text format. */
 #pragma once
 
-#include "base/buffer.h"
+#include "lib/base/buffer.h"
 
 struct metric {
     const char *name;

@@ -23,6 +23,9 @@ void health_metrics_put(const struct health *health, struct buffer *out)
 {
     static const struct metric build = { "ociperf_build_info", "gauge", "The collector's version.", 0 };
     static const struct metric engine = { "ociperf_engine_info", "gauge", "The engine that counts.", 0 };
+    static const struct metric processor = { "ociperf_processor_info", "gauge",
+                                             "The kind of processor, within which hardware events compare.",
+                                             0 };
     static const struct metric containers = { "ociperf_containers", "gauge",
                                               "Runs that the collector holds, by state.", 0 };
     static const struct metric registrations = { "ociperf_registrations_total", "counter",
@@ -67,6 +70,8 @@ void health_metrics_put(const struct health *health, struct buffer *out)
     put_labelled(out, &build, "version", (const char *[]){ OCIPERF_VERSION }, (uint64_t[]){ 1 }, 1);
     put_labelled(out, &engine, "engine", (const char *[]){ health->has_shared_engine ? "shared" : "cgroup" },
                  (uint64_t[]){ 1 }, 1);
+    put_labelled(out, &processor, "processor", (const char *[]){ health->processor.name }, (uint64_t[]){ 1 },
+                 1);
     put_labelled(out, &containers, "state", run_state_names, health->runs, RUN_STATE_COUNT);
     put_labelled(out, &registrations, "result", result_names, health->registrations,
                  REGISTRATION_RESULT_COUNT);

@@ -1,6 +1,6 @@
 /* The series on the collector itself. */
 #pragma once
 
-#include "model/snapshot.h"
+#include "lib/model/snapshot.h"
 
 void health_metrics_put(const struct health *health, struct buffer *out);

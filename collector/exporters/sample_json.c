@@ -1,8 +1,8 @@
 #include "exporters/sample_json.h"
 
-#include "base/clock.h"
-#include "base/json_output.h"
-#include "exporters/run_json.h"
+#include "lib/base/clock.h"
+#include "lib/model/run_json.h"
+#include "lib/text/json_output.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,6 +15,7 @@ char *sample_json_container(const struct container *container)
     json_put_string(&out, "name", container->name);
     json_put_string(&out, "image", container->image);
     json_put_unsigned(&out, "uid", container->uid);
+    pod_put_json(container, &out);
     labels_put_json(container, &out);
     json_close_object(&out);
     return buffer_take(&out);
@@ -59,11 +60,9 @@ static void put_sample(const struct sample_context *context, const struct observ
 {
     const struct record *record = observation->record;
     const struct thread_tags *thread = observation->thread;
-    /* A counter's interrupt may come late, with a kernel's address in a sample of user mode. */
-    bool is_kernel_address = record->sample.in_kernel || (int64_t)record->sample.ip < 0;
     char ip[32];
     snprintf(ip, sizeof ip, "\"0x%" PRIx64 "\"",
-             is_kernel_address && !context->shows_kernel_addresses ? 0 : record->sample.ip);
+             record_has_kernel_address(record) && !context->shows_kernel_addresses ? 0 : record->sample.ip);
 
     put_cgroup(out, record->sample.cgroup_id, observation->cgroup_path);
     put_task(out, record, thread->has_namespaces ? &thread->namespaces : NULL);

@@ -1,9 +1,9 @@
 /* The lines of `ociperf samples --json`. schema/sample.schema.json describes them. */
 #pragma once
 
-#include "base/buffer.h"
-#include "model/container.h"
-#include "model/observation.h"
+#include "lib/base/buffer.h"
+#include "lib/model/container.h"
+#include "lib/samples/observation.h"
 
 /* What all lines of one container share. */
 struct sample_context {

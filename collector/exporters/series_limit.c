@@ -1,17 +1,19 @@
 #include "exporters/series_limit.h"
 
-#include "base/memory.h"
+#include "lib/base/memory.h"
 
-static uint64_t series_of_container(const struct series_snapshot *series)
+static uint64_t series_of(const struct tally_snapshot *tally, bool of_image)
 {
-    /* Each event has a total and a ratio. The info and the start are always there. */
-    const struct totals *totals = &series->totals;
-    return 2 * totals->count + totals->lacks_events + totals->cpu_time_known + 2 + (series->ended != 0);
-}
+    const struct totals *totals = &tally->totals;
+    uint64_t count = totals->count + totals->lacks_events;
+    for (enum measure i = 0; i < MEASURE_COUNT; i++)
+        count += totals->measures[i].is_known && measure_series(i, of_image)->name;
 
-static uint64_t series_of_image(const struct image_snapshot *image)
-{
-    return image->totals.count + image->totals.lacks_events + image->totals.cpu_time_known + 1;
+    /*
+     * An image has its runs and its failed runs. A container has a ratio for each event, its info, its start
+     * and perhaps its end.
+     */
+    return count + (of_image ? 2 : totals->count + 2 + (tally->latest.ended != 0));
 }
 
 static bool take(struct series_choice *choice, uint64_t *room, uint64_t wanted)
@@ -28,9 +30,9 @@ static void choose_containers(const struct snapshot *snapshot, bool of_root, boo
                               struct series_choice *choice, uint64_t *room)
 {
     for (size_t i = 0; i < snapshot->series_count; i++) {
-        const struct series_snapshot *series = &snapshot->series[i];
-        if ((series->container->uid == 0) == of_root && (series->ended != 0) == ended)
-            choice->has_series[i] = take(choice, room, series_of_container(series));
+        const struct tally_snapshot *series = &snapshot->series[i];
+        if ((series->latest.container->uid == 0) == of_root && (series->latest.ended != 0) == ended)
+            choice->has_series[i] = take(choice, room, series_of(series, false));
     }
 }
 
@@ -39,8 +41,8 @@ static void choose_owners(const struct snapshot *snapshot, bool of_root, struct 
 {
     choose_containers(snapshot, of_root, false, choice, room);
     for (size_t i = 0; i < snapshot->image_count; i++)
-        if ((snapshot->images[i].uid == 0) == of_root)
-            choice->has_image[i] = take(choice, room, series_of_image(&snapshot->images[i]));
+        if ((snapshot->images[i].latest.container->uid == 0) == of_root)
+            choice->has_image[i] = take(choice, room, series_of(&snapshot->images[i], true));
     choose_containers(snapshot, of_root, true, choice, room);
 }
 

@@ -1,7 +1,7 @@
 /* Which containers and images fit into the textfile's limit on series. Each is there whole, or not at all. */
 #pragma once
 
-#include "model/snapshot.h"
+#include "lib/model/snapshot.h"
 
 struct series_choice {
     bool *has_series; /* one for each of the snapshot's */

@@ -1,17 +1,18 @@
 #include "exporters/textfile.h"
 
-#include "base/atomic_file.h"
-#include "base/memory.h"
 #include "exporters/exposition.h"
 #include "exporters/health_metrics.h"
+#include "exporters/textfile_access.h"
+#include "lib/base/atomic_file.h"
+#include "lib/base/memory.h"
 
 /* One metric's lines for one container or image. */
 struct lines {
     struct buffer *out;
     const struct metric *metric;
-    const struct series_snapshot *series; /* one of these two is NULL */
-    const struct image_snapshot *image;
-    const struct totals *totals;
+    const struct tally_snapshot *tally;
+    bool of_image;
+    enum measure measure;
 };
 
 /* The labels that never change. Those of all its series come first, then the rest of the info's. */
@@ -30,6 +31,13 @@ static struct series_labels *render_labels(const struct container *container)
     exposition_label(out, "name", container->name);
     exposition_label(out, "image", container->image);
     exposition_number_label(out, "uid", container->uid);
+    /* A user can claim any pod, and must not add to its sums. */
+    bool is_kubelets = container->pod_name && container->uid == 0;
+    if (is_kubelets) {
+        exposition_label(out, "namespace", container->pod_namespace ?: "");
+        exposition_label(out, "pod", container->pod_name);
+        exposition_label(out, "container", container->pod_container ?: container->name);
+    }
     size_t common_length = text.length;
 
     if (container->image_id)
@@ -41,10 +49,10 @@ static struct series_labels *render_labels(const struct container *container)
         stpcpy(stpcpy(name, "ns_"), container->namespaces[i].kind);
         exposition_number_label(out, name, container->namespaces[i].inode);
     }
-    if (container->pod_name) {
+    if (container->pod_name && !is_kubelets)
         exposition_label(out, "pod", container->pod_name);
+    if (container->pod_name)
         exposition_label(out, "pod_namespace", container->pod_namespace ?: "");
-    }
 
     struct series_labels *labels = must_calloc(1, sizeof *labels + text.length);
     labels->common_length = common_length;
@@ -68,13 +76,14 @@ static const struct series_labels *labels_of(struct container *container)
 
 static void start_line(const struct lines *lines)
 {
+    struct container *container = lines->tally->latest.container;
     exposition_start(lines->out, lines->metric);
-    if (lines->series) {
-        const struct series_labels *labels = labels_of(lines->series->container);
-        buffer_add(lines->out, labels->text, labels->common_length);
+    if (lines->of_image) {
+        exposition_label(lines->out, "image", container->image);
+        exposition_number_label(lines->out, "uid", container->uid);
     } else {
-        exposition_label(lines->out, "image", lines->image->image);
-        exposition_number_label(lines->out, "uid", lines->image->uid);
+        const struct series_labels *labels = labels_of(container);
+        buffer_add(lines->out, labels->text, labels->common_length);
     }
 }
 
@@ -88,44 +97,50 @@ static void put_line(const struct lines *lines, const struct event *event, uint6
 
 static void put_events(const struct lines *lines)
 {
-    for (size_t i = 0; i < lines->totals->count; i++)
-        put_line(lines, lines->totals->items[i].event, lines->totals->items[i].value);
+    for (size_t i = 0; i < lines->tally->totals.count; i++)
+        put_line(lines, lines->tally->totals.items[i].event, lines->tally->totals.items[i].value);
 }
 
 static void put_ratios(const struct lines *lines)
 {
-    for (size_t i = 0; i < lines->totals->count; i++) {
-        const struct total *total = &lines->totals->items[i];
+    for (size_t i = 0; i < lines->tally->totals.count; i++) {
+        const struct total *total = &lines->tally->totals.items[i];
         put_line(lines, total->event, running_ratio(total->running, total->enabled));
     }
 }
 
 static void put_overflow(const struct lines *lines)
 {
-    if (lines->totals->lacks_events)
+    if (lines->tally->totals.lacks_events)
         put_line(lines, NULL, 1);
 }
 
-static void put_cpu_time(const struct lines *lines)
+static void put_measure(const struct lines *lines)
 {
-    if (lines->totals->cpu_time_known)
-        put_line(lines, NULL, lines->totals->cpu_time);
+    const struct measure_value *total = &lines->tally->totals.measures[lines->measure];
+    if (total->is_known)
+        put_line(lines, NULL, total->value);
 }
 
 static void put_start(const struct lines *lines)
 {
-    put_line(lines, NULL, lines->series->started / 1000);
+    put_line(lines, NULL, lines->tally->latest.started / 1000);
 }
 
 static void put_end(const struct lines *lines)
 {
-    if (lines->series->ended != 0)
-        put_line(lines, NULL, lines->series->ended / 1000);
+    if (lines->tally->latest.ended != 0)
+        put_line(lines, NULL, lines->tally->latest.ended / 1000);
 }
 
 static void put_runs(const struct lines *lines)
 {
-    put_line(lines, NULL, lines->image->runs);
+    put_line(lines, NULL, lines->tally->runs);
+}
+
+static void put_failed_runs(const struct lines *lines)
+{
+    put_line(lines, NULL, lines->tally->failed_runs);
 }
 
 static void put_quality_label(struct buffer *out, unsigned quality)
@@ -139,20 +154,20 @@ static void put_quality_label(struct buffer *out, unsigned quality)
 
 static void put_info(const struct lines *lines)
 {
-    struct container *container = lines->series->container;
+    struct container *container = lines->tally->latest.container;
     const struct series_labels *labels = labels_of(container);
     struct buffer *out = lines->out;
 
     exposition_start(out, lines->metric);
     buffer_add(out, labels->text, labels->length);
-    put_quality_label(out, lines->series->quality);
+    put_quality_label(out, lines->tally->latest.quality);
     for (size_t i = 0; i < container->label_count; i++)
         exposition_label(out, container->labels[i].metric_name, container->labels[i].value);
     exposition_value(out, lines->metric, 1);
 }
 
 static const struct family {
-    struct metric metric;
+    struct metric metric; /* with put_measure there is one for each measure instead */
     void (*put)(const struct lines *lines);
     bool of_images;
 } families[] = {
@@ -166,9 +181,7 @@ static const struct family {
     { { "ociperf_events_overflow", "gauge", "1 if the runs had more event names than are exported.", 0 },
       put_overflow,
       false },
-    { { "ociperf_cpu_seconds_total", "counter", "The container's time on the CPUs.", 9 },
-      put_cpu_time,
-      false },
+    { .put = put_measure, .of_images = false },
     { { "ociperf_container_start_time_seconds", "gauge", "When the latest run started.", 6 },
       put_start,
       false },
@@ -181,10 +194,11 @@ static const struct family {
         "1 if the image's runs had more event names than are exported.", 0 },
       put_overflow,
       true },
-    { { "ociperf_image_cpu_seconds_total", "counter", "Time on the CPUs of all runs of the image.", 9 },
-      put_cpu_time,
-      true },
+    { .put = put_measure, .of_images = true },
     { { "ociperf_image_runs_total", "counter", "Runs of the image that have started.", 0 }, put_runs, true },
+    { { "ociperf_image_failed_runs_total", "counter", "Runs of the image that have failed.", 0 },
+      put_failed_runs,
+      true },
 };
 
 /* After an interval's sleep nothing is in the cache, and waiting for memory takes longer than the rendering.
@@ -193,9 +207,17 @@ static void fetch_ahead(const struct snapshot *snapshot, size_t item)
 {
     if (item + 4 >= snapshot->series_count)
         return;
-    __builtin_prefetch(&snapshot->series[item + 4].container->series_labels);
+    __builtin_prefetch(&snapshot->series[item + 4].latest.container->series_labels);
     __builtin_prefetch(snapshot->series[item + 2].totals.items);
-    __builtin_prefetch(snapshot->series[item + 2].container->series_labels);
+    __builtin_prefetch(snapshot->series[item + 2].latest.container->series_labels);
+}
+
+static struct metric metric_of(enum measure measure, bool of_images)
+{
+    const struct measure_series *series = measure_series(measure, of_images);
+    return (struct metric){ series->name,
+                            measure_specs[measure].combination == COMBINE_SUM ? "counter" : "gauge",
+                            series->help, measure_decimals(measure) };
 }
 
 bool textfile_put_next(const struct snapshot *snapshot, struct textfile_cursor *cursor, struct buffer *out)
@@ -212,28 +234,23 @@ bool textfile_put_next(const struct snapshot *snapshot, struct textfile_cursor *
     }
 
     const struct family *family = &families[cursor->family];
-    struct lines lines = { .out = out, .metric = &family->metric };
-    if (cursor->item == 0)
-        exposition_header(out, lines.metric);
-    if (cursor->item == (family->of_images ? snapshot->image_count : snapshot->series_count)) {
-        cursor->family++;
+    bool of_images = family->of_images, of_measures = family->put == put_measure;
+    struct metric metric = of_measures ? metric_of(cursor->measure, of_images) : family->metric;
+    if (metric.name && cursor->item == 0)
+        exposition_header(out, &metric);
+    if (!metric.name || cursor->item == (of_images ? snapshot->image_count : snapshot->series_count)) {
         cursor->item = 0;
-        return true;
-    }
-    if (!(family->of_images ? cursor->choice.has_image : cursor->choice.has_series)[cursor->item]) {
-        cursor->item++;
+        cursor->measure = of_measures ? (cursor->measure + 1) % MEASURE_COUNT : 0;
+        cursor->family += cursor->measure == 0;
         return true;
     }
 
-    if (family->of_images) {
-        lines.image = &snapshot->images[cursor->item++];
-        lines.totals = &lines.image->totals;
-    } else {
-        fetch_ahead(snapshot, cursor->item);
-        lines.series = &snapshot->series[cursor->item++];
-        lines.totals = &lines.series->totals;
-    }
-    family->put(&lines);
+    size_t item = cursor->item++;
+    if (!of_images)
+        fetch_ahead(snapshot, item);
+    if ((of_images ? cursor->choice.has_image : cursor->choice.has_series)[item])
+        family->put(&(struct lines){ out, &metric, &(of_images ? snapshot->images : snapshot->series)[item],
+                                     of_images, cursor->measure });
     return true;
 }
 
@@ -241,8 +258,7 @@ int textfile_write(const struct snapshot *snapshot, const char *path)
 {
     struct atomic_file file;
     atomic_file_begin(&file, path, snapshot->textfile.mode);
-    if (snapshot->textfile.group != (gid_t)-1)
-        atomic_file_set_group(&file, snapshot->textfile.group);
+    textfile_grant_access(&file, &snapshot->textfile);
 
     struct textfile_cursor cursor = { 0 };
     while (textfile_put_next(snapshot, &cursor, &file.pending))

@@ -1,4 +1,7 @@
-/* The file that node_exporter serves. docs/metrics.md lists its series. */
+/*
+ * The file that node_exporter serves. docs/reference/metrics.md lists its series. Values are summed over the
+ * CPUs: a series for each would multiply what Prometheus stores.
+ */
 #pragma once
 
 #include "exporters/series_limit.h"
@@ -6,6 +9,7 @@
 /* A zeroed struct is at the start. Release its choice. */
 struct textfile_cursor {
     size_t family;
+    enum measure measure; /* in the families that have a metric for each */
     size_t item;
     struct series_choice choice;
 };

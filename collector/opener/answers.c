@@ -1,10 +1,14 @@
 #include "opener/answers.h"
 
-#include "base/cleanup.h"
-#include "base/memory.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+#include "lib/samples/build_id.h"
+#include "opener/evidence.h"
 #include "opener/files.h"
 #include "opener/mapped.h"
 #include "opener/member.h"
+#include "opener/sleeper.h"
 
 #include <fcntl.h>
 
@@ -34,17 +38,41 @@ static int answer_file(const struct places *places, const struct opener_request 
                                                      : open_path(places, request->path, &status);
     if (fd < 0)
         return fd;
+    int r = request->is_copy ? evidence_of_copy(places->member, fd, &request->mapping) : 0;
+    if (r < 0 && !(r == -ESRCH && request->is_program))
+        return r;
     describe(&status, request, reply);
     return files_make_safe(fd, &status);
 }
 
-static int answer_mappings(const struct places *places, struct opener_reply *reply)
+static int answer_build_id(const struct places *places, const struct opener_request *request)
+{
+    struct stat status;
+    uint64_t offset = 0;
+    size_t size = 0;
+    AUTO_CLOSE int fd = mapped_open(places, request, &status);
+    return fd < 0 ? fd : build_id_locate(fd, &offset, &size) ?: files_copy(fd, offset, size);
+}
+
+static int answer_host_debug_file(const char *path)
+{
+    if (!text_after(path, DEBUG_FOLDER "/") || strstr(path, "/.."))
+        return -ENOENT;
+    struct stat status;
+    AUTO_CLOSE int root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_CLOSE int fd = files_open_in(root, path, &status);
+    return fd < 0 ? fd : files_make_safe(fd, &status);
+}
+
+static int answer_mappings(const struct places *places, const struct opener_request *request,
+                           struct opener_reply *reply)
 {
     if (places->member < 0)
         return places->member;
     AUTO_CLOSE int fd = openat(places->member, "maps", O_RDONLY | O_CLOEXEC);
     int copy = fd < 0 ? -errno : files_copy(fd, 0, MAPPINGS_SIZE_MAX);
     reply->time = clock_monotonic(); /* it may show whatever was mapped up to now */
+    reply->is_same_program = evidence_of_same_program(places->member, request);
     return copy;
 }
 
@@ -56,9 +84,13 @@ static bool is_own_jit_map(const struct places *places, const struct opener_requ
         return true;
 
     uint64_t started = request->time + (clock_wall() - clock_monotonic());
-    if (request->time == 0 &&
-        (places->member < 0 || member_start_time(places->member, request->pid, &started) < 0))
-        return false;
+    if (request->time == 0) {
+        AUTO_FREE char *path = must_format("task/%d/stat", request->pid);
+        struct task_stat task;
+        if (places->member < 0 || task_read_stat(places->member, path, &task) < 0)
+            return false;
+        started = task_start_time(task.start_ticks);
+    }
     return files_time(status->st_mtim) + files_time_lag() >= started;
 }
 
@@ -85,6 +117,26 @@ static int answer_jit_map(const struct places *places, const struct opener_reque
     return length > JIT_MAP_STEP_MAX ? -EFBIG : files_copy(fd, reply->offset, length);
 }
 
+static struct exec_identity exec_identity_of(int member)
+{
+    struct task_stat task = { 0 };
+    task_read_stat(member, "stat", &task);
+    return (struct exec_identity){ task.start_code, task.end_code, task.start_stack };
+}
+
+/* The kernel decides here whether the owner may read it. */
+static int answer_memory(int member, struct opener_reply *reply)
+{
+    if (member < 0)
+        return member;
+    reply->exec = exec_identity_of(member);
+    AUTO_CLOSE int fd = openat(member, "mem", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    struct exec_identity after = exec_identity_of(member);
+    return after.end_code && memcmp(&after, &reply->exec, sizeof after) == 0 ? MOVE_FD(fd) : -ESRCH;
+}
+
 int answer_request(const struct opener_scope *scope, const struct opener_request *request,
                    struct opener_reply *reply)
 {
@@ -97,10 +149,18 @@ int answer_request(const struct opener_scope *scope, const struct opener_request
     case OPEN_MAPPED:
     case OPEN_PATH:
         return answer_file(&places, request, reply);
+    case OPEN_BUILD_ID:
+        return answer_build_id(&places, request);
+    case OPEN_HOST_DEBUG_FILE:
+        return answer_host_debug_file(request->path);
     case OPEN_MAPPINGS:
-        return answer_mappings(&places, reply);
+        return answer_mappings(&places, request, reply);
     case OPEN_JIT_MAP:
         return answer_jit_map(&places, request, reply);
+    case OPEN_SLEEPER:
+        return sleeper_copy(member, request);
+    case OPEN_MEMORY:
+        return scope->opens_memory ? answer_memory(member, reply) : -EPERM;
     }
     return -EBADMSG;
 }

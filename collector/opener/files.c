@@ -1,11 +1,14 @@
 #include "opener/files.h"
 
-#include "base/cleanup.h"
-#include "base/file.h"
-#include "base/memory.h"
-#include "kernel/in_root.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/kernel/in_root.h"
 
+#include <linux/fiemap.h>
+#include <linux/fs.h>
 #include <linux/magic.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
 
@@ -16,11 +19,10 @@
 #define BCACHEFS_MAGIC 0xca451a4e
 
 /* No process and no network stands between these and their reader. */
-static const uint32_t local_types[] = {
-    OVERLAYFS_SUPER_MAGIC, EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC,
-    F2FS_SUPER_MAGIC,      TMPFS_MAGIC,      RAMFS_MAGIC,     SQUASHFS_MAGIC,
-    EROFS_SUPER_MAGIC_V1,  ZFS_MAGIC,        BCACHEFS_MAGIC
-};
+static const uint32_t local_types[] = { EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC,      BTRFS_SUPER_MAGIC,
+                                        F2FS_SUPER_MAGIC, TMPFS_MAGIC,          RAMFS_MAGIC,
+                                        SQUASHFS_MAGIC,   EROFS_SUPER_MAGIC_V1, ZFS_MAGIC,
+                                        BCACHEFS_MAGIC };
 
 /* Their regular files are the kernel's controls: to open or read one may have effects. */
 static const uint32_t control_types[] = { PROC_SUPER_MAGIC, SYSFS_MAGIC,        DEBUGFS_MAGIC,
@@ -86,9 +88,15 @@ int files_copy(int fd, uint64_t offset, uint64_t length)
     return MOVE_FD(copy);
 }
 
+/* An overlay does not tell what its layer is on, but passes this call down. FUSE and NFS do not have it. */
+static bool is_on_local_layer(int fd)
+{
+    return files_is_on_overlay(fd) && ioctl(fd, FS_IOC_FIEMAP, &(struct fiemap){ .fm_length = 1 }) == 0;
+}
+
 int files_make_safe(int fd, const struct stat *status)
 {
-    if (is_on(fd, local_types, ARRAY_SIZE(local_types))) {
+    if (is_on(fd, local_types, ARRAY_SIZE(local_types)) || is_on_local_layer(fd)) {
         int same = fcntl(fd, F_DUPFD_CLOEXEC, 0);
         return same < 0 ? -errno : same;
     }

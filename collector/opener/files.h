@@ -1,8 +1,11 @@
-/* Opening and copying a container's files. Each function gives a descriptor, or a negative errno value. */
+/*
+ * Opening and copying a container's files. Each function gives a descriptor, or a negative errno value. An
+ * overlay counts as local, whatever its layers are on.
+ */
 #pragma once
 
-#include "base/clock.h"
-#include "base/macros.h"
+#include "lib/base/clock.h"
+#include "lib/base/macros.h"
 
 #include <sys/stat.h>
 

@@ -1,10 +1,10 @@
 #include "opener/identity.h"
 
-#include "base/cleanup.h"
-#include "base/log.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/sandbox/privileges.h"
 #include "opener/links.h"
 #include "opener/member.h"
-#include "sandbox/privileges.h"
 
 #include <linux/nsfs.h>
 #include <string.h>
@@ -21,7 +21,7 @@ static int open_owners_namespace(uid_t owner, int cgroup_fd)
     if (stat("/proc/self/ns/user", &ours) < 0)
         return -errno;
 
-    for (AUTO_CLOSE int fd = member_open_any_users(cgroup_fd); fd >= 0;) {
+    for (AUTO_CLOSE int fd = member_open_any(cgroup_fd, "ns/user"); fd >= 0;) {
         AUTO_CLOSE int parent = ioctl(fd, NS_GET_PARENT);
         if (parent < 0 || fstat(parent, &status) < 0)
             break;

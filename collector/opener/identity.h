@@ -1,7 +1,7 @@
 /* Whose rights the opener has. Failures are negative errno values. */
 #pragma once
 
-#include "opener/opener.h"
+#include "opener/scope.h"
 
 /*
  * Takes all of the owner's ids, as FUSE demands, and gives up each capability that /proc does not need. If

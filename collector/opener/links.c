@@ -1,10 +1,10 @@
 #include "opener/links.h"
 
-#include "base/cleanup.h"
-#include "base/log.h"
-#include "base/memory.h"
-#include "base/packet.h"
-#include "sandbox/privileges.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/protocol/packet.h"
+#include "lib/sandbox/privileges.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "opener/opener.h"
+#include "opener/scope.h"
 
 #include <stdint.h>
 

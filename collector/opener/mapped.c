@@ -1,8 +1,9 @@
 #include "opener/mapped.h"
 
-#include "base/cleanup.h"
-#include "base/memory.h"
-#include "base/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 #include "opener/files.h"
 #include "opener/links.h"
 
@@ -15,32 +16,17 @@
 /* With `xino`, overlayfs keeps the layer's number in the bits above these. */
 #define LAYER_INODE_MASK ((UINT64_C(1) << 48) - 1)
 
-/* Reads START-END PERMISSIONS OFFSET MAJOR:MINOR INODE. */
-static struct record_mmap parse_maps_line(char *line)
-{
-    struct record_mmap area = { .start = strtoull(line, &line, 16) };
-    area.length = strtoull(line + (*line == '-'), &line, 16) - area.start;
-    line += strspn(line, " ");
-    area.offset = strtoull(line + strcspn(line, " "), &line, 16);
-    area.file.major = (uint32_t)strtoul(line, &line, 16);
-    area.file.minor = (uint32_t)strtoul(line + (*line == ':'), &line, 16);
-    area.file.inode = strtoull(line, NULL, 10);
-    return area;
-}
-
 /* What is left of `wanted`, after a split or a merge: it still has the same offsets at the same addresses. */
 static bool find_area(int folder, const char *maps_path, const struct record_mmap *wanted,
                       struct record_mmap *ret)
 {
-    AUTO_CLOSE int fd = openat(folder, maps_path, O_RDONLY | O_CLOEXEC);
-    AUTO_FCLOSE FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
+    AUTO_FCLOSE FILE *maps = file_open_stream(folder, maps_path);
     if (!maps)
         return false;
-    (void)MOVE_FD(fd);
 
     AUTO_FREE char *line = NULL;
     for (size_t capacity = 0; getline(&line, &capacity, maps) > 0;) {
-        *ret = parse_maps_line(line);
+        *ret = record_of_maps_line(line, 0).mmap;
         if (ret->start >= wanted->start + wanted->length)
             break;
         if (ret->file.inode != 0 && ret->start + ret->length > wanted->start &&
@@ -172,7 +158,8 @@ int mapped_open(const struct places *places, const struct opener_request *reques
 {
     struct choice best = { .fd = -ENOENT };
     struct stat status = { 0 };
-    consider(&best, open_live(places->member, &request->mapping, &status), &status, fit_of_live, request);
+    if (!request->is_copy)
+        consider(&best, open_live(places->member, &request->mapping, &status), &status, fit_of_live, request);
 
     const int roots[] = { places->member_root, places->container_root };
     for (size_t i = 0; i < ARRAY_SIZE(roots) && best.fit != FIT_GOOD; i++)

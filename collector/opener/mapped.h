@@ -1,7 +1,11 @@
-/* Finding the very file behind a mapping. */
+/*
+ * Finding the very file behind a mapping. Without a build id it must have the mapped inode and not have been
+ * written since. One that is found by path must also be unchanged since five clock ticks before the mapping,
+ * as time stamps lag.
+ */
 #pragma once
 
-#include "model/opener_protocol.h"
+#include "lib/protocol/opener_protocol.h"
 
 #include <sys/stat.h>
 

@@ -1,18 +1,10 @@
 #include "opener/member.h"
 
-#include "base/cleanup.h"
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/memory.h"
-#include "kernel/cgroup.h"
-
-#define STAT_SIZE_MAX (4 * KIB)
-
-/* As proc(5) numbers them. */
-enum {
-    FIELD_NAME = 2,
-    FIELD_START = 22
-};
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+#include "lib/kernel/cgroup.h"
 
 static int open_folder(pid_t id)
 {
@@ -42,11 +34,9 @@ static bool has_ended(int folder)
 
 static int open_live_thread(int process)
 {
-    AUTO_CLOSE int listing_fd = openat(process, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO_CLOSEDIR DIR *listing = listing_fd < 0 ? NULL : fdopendir(listing_fd);
+    AUTO_CLOSEDIR DIR *listing = file_open_listing(process, "task");
     if (!listing)
         return -ESRCH;
-    (void)MOVE_FD(listing_fd);
 
     for (const struct dirent *entry; (entry = readdir(listing));) {
         /* Only /proc/TID has map_files. The id may be another's by the time that it is open. */
@@ -68,27 +58,20 @@ int member_open(int cgroup_fd, pid_t pid)
     return has_ended(process) ? open_live_thread(process) : MOVE_FD(process);
 }
 
+static int open_link(int member, const char *name)
+{
+    int fd = openat(member, name, O_CLOEXEC | (text_equal(name, "root") ? O_PATH | O_DIRECTORY : O_RDONLY));
+    return fd < 0 ? -errno : fd;
+}
+
 int member_open_root(int member)
 {
-    int fd = openat(member, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return fd < 0 ? -errno : fd;
-}
-
-static int open_mounts(int member)
-{
-    int fd = openat(member, "ns/mnt", O_RDONLY | O_CLOEXEC);
-    return fd < 0 ? -errno : fd;
-}
-
-static int open_users(int member)
-{
-    int fd = openat(member, "ns/user", O_RDONLY | O_CLOEXEC);
-    return fd < 0 ? -errno : fd;
+    return open_link(member, "root");
 }
 
 struct search {
     int cgroup_fd;
-    int (*open)(int member);
+    const char *link;
     int fd;
 };
 
@@ -96,7 +79,7 @@ static int stop_if_opened(pid_t pid, void *userdata)
 {
     struct search *search = userdata;
     AUTO_CLOSE int member = member_open(search->cgroup_fd, pid);
-    search->fd = member < 0 ? member : search->open(member);
+    search->fd = member < 0 ? member : open_link(member, search->link);
     return search->fd >= 0;
 }
 
@@ -105,44 +88,9 @@ static int try_each_process(int fd, UNUSED const char *path, void *search)
     return cgroup_each_process(fd, stop_if_opened, search) > 0;
 }
 
-static int open_of_any(int cgroup_fd, int (*open_of)(int member))
+int member_open_any(int cgroup_fd, const char *link)
 {
-    struct search search = { .cgroup_fd = cgroup_fd, .open = open_of, .fd = -ESRCH };
+    struct search search = { .cgroup_fd = cgroup_fd, .link = link, .fd = -ESRCH };
     cgroup_walk(cgroup_fd, try_each_process, &search);
     return search.fd;
-}
-
-int member_open_any_root(int cgroup_fd)
-{
-    return open_of_any(cgroup_fd, member_open_root);
-}
-
-int member_open_any_mounts(int cgroup_fd)
-{
-    return open_of_any(cgroup_fd, open_mounts);
-}
-
-int member_open_any_users(int cgroup_fd)
-{
-    return open_of_any(cgroup_fd, open_users);
-}
-
-int member_start_time(int member, pid_t pid, uint64_t *ret)
-{
-    AUTO_FREE char *path = must_format("task/%d/stat", pid);
-    AUTO_BUFFER struct buffer text = { 0 };
-    int r = file_read_at(member, path, STAT_SIZE_MAX, &text);
-    if (r < 0)
-        return r;
-
-    /* The name may hold anything, parentheses and spaces too. */
-    const char *at = strrchr(buffer_text(&text), ')');
-    for (int field = FIELD_NAME; at && field < FIELD_START; field++)
-        at = strchr(at + 1, ' ');
-    if (!at)
-        return -EBADMSG;
-
-    uint64_t booted = clock_wall() - clock_read(CLOCK_BOOTTIME);
-    *ret = booted + strtoull(at, NULL, 10) * (SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
-    return 0;
 }

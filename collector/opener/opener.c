@@ -1,9 +1,9 @@
 #include "opener/opener.h"
 
-#include "base/cleanup.h"
-#include "base/file.h"
-#include "base/log.h"
-#include "base/packet.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/protocol/packet.h"
 #include "opener/answers.h"
 #include "opener/identity.h"
 #include "opener/member.h"
@@ -22,10 +22,7 @@
 
 static void set_alarm(uint64_t delay)
 {
-    struct timespec time = clock_timespec(delay);
-    struct itimerval timer = { 0 };
-    TIMESPEC_TO_TIMEVAL(&timer.it_value, &time);
-    setitimer(ITIMER_REAL, &timer, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){ .it_value = clock_timeval(delay) }, NULL);
 }
 
 static bool send_reply(int channel, const struct opener_reply *reply, int fd)
@@ -46,7 +43,7 @@ static bool serve_one(struct opener_scope *scope)
 
     set_alarm(OPENER_DEADLINE);
     if (scope->root_fd < 0)
-        scope->root_fd = member_open_any_root(scope->cgroup_fd);
+        scope->root_fd = member_open_any(scope->cgroup_fd, "root");
     struct opener_reply reply = { 0 };
     AUTO_CLOSE int fd = answer_request(scope, &request, &reply);
     set_alarm(0);
@@ -55,11 +52,12 @@ static bool serve_one(struct opener_scope *scope)
     return send_reply(scope->channel, &reply, fd);
 }
 
+/* While the mount namespace is open, the volumes stay in their places. */
 static void hold_mounts(const struct opener_scope *scope)
 {
     static int mounts = -1;
     if (mounts < 0)
-        mounts = member_open_any_mounts(scope->cgroup_fd);
+        mounts = member_open_any(scope->cgroup_fd, "ns/mnt");
 }
 
 static void *serve(void *userdata)
@@ -72,16 +70,16 @@ static void *serve(void *userdata)
 }
 
 /* Returns when a request has passed its deadline. */
-static void keep_watch(const sigset_t *alarm)
+static void run_watchdog(const sigset_t *alarm)
 {
     const struct timespec beat = clock_timespec(HEARTBEAT);
-    const struct itimerspec respite = { .it_value = clock_timespec(STOPPED_TIME_MAX) };
+    const struct itimerspec kill_after = { .it_value = clock_timespec(STOPPED_TIME_MAX) };
     struct sigevent event = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL };
     timer_t timer;
     bool has_timer = timer_create(CLOCK_MONOTONIC, &event, &timer) == 0;
     do {
         if (has_timer)
-            timer_settime(timer, 0, &respite, NULL);
+            timer_settime(timer, 0, &kill_after, NULL);
     } while (sigtimedwait(alarm, NULL, &beat) < 0);
 }
 
@@ -118,7 +116,7 @@ _Noreturn void opener_serve(struct opener_scope scope)
     if (r != 0)
         log_error("cannot start an opener's thread: %s", strerror(r));
     else
-        keep_watch(&alarm);
+        run_watchdog(&alarm);
     shutdown(scope.channel, SHUT_RDWR);
     _exit(EXIT_FAILURE);
 }

@@ -1,16 +1,16 @@
 #include "registry/registry.h"
 
-#include "base/clock.h"
-#include "base/memory.h"
-#include "base/table.h"
+#include "lib/base/clock.h"
+#include "lib/base/memory.h"
+#include "lib/base/table.h"
 #include "registry/tally.h"
 
 struct entry {
     struct run *run;
     struct tally *series; /* these two are NULL for a refused run */
     struct tally *image;
-    uint64_t ended_at; /* on the monotonic clock */
-    bool exported;     /* a snapshot has had its final numbers */
+    uint64_t lingers_anew; /* since when, or 0 */
+    bool exported;         /* a snapshot has had its final numbers */
     TAILQ_ENTRY(entry) in_order;
     TAILQ_ENTRY(entry) in_lingering;
 };
@@ -19,15 +19,17 @@ struct registry {
     uint64_t linger;
     uint64_t image_linger;
     uint64_t last_serial;
+    bool is_catching_up;
     struct table by_serial;
     TAILQ_HEAD(, entry) entries;
     TAILQ_HEAD(, entry) lingering; /* in the order of their ends */
     size_t lingering_count;
-    struct holdings users_lingering;
+    struct user_usage users_lingering;
     size_t user_runs_max;
     size_t user_images_max;
     struct tallies series; /* each holds its runs until they expire */
     struct tallies images; /* each holds its runs until they end */
+    bool (*is_running)(const struct container *container);
     run_visitor *farewell;
     void *userdata;
 };
@@ -35,14 +37,19 @@ struct registry {
 struct registry *registry_new(uint64_t linger, uint64_t image_linger)
 {
     struct registry *registry = NEW(struct registry);
-    registry->linger = linger;
-    registry->image_linger = image_linger;
+    registry_set_linger(registry, linger, image_linger);
     registry_limit_users(registry, LINGERING_RUNS_MAX, IDLE_IMAGES_MAX);
     TAILQ_INIT(&registry->entries);
     TAILQ_INIT(&registry->lingering);
     tallies_init(&registry->series, TALLY_BY_CONTAINER);
     tallies_init(&registry->images, TALLY_BY_IMAGE);
     return registry;
+}
+
+void registry_set_linger(struct registry *registry, uint64_t linger, uint64_t image_linger)
+{
+    registry->linger = linger;
+    registry->image_linger = image_linger;
 }
 
 void registry_limit_users(struct registry *registry, size_t lingering_runs, size_t idle_images)
@@ -57,6 +64,11 @@ void registry_on_expiry(struct registry *registry, run_visitor *farewell, void *
     registry->userdata = userdata;
 }
 
+void registry_keep_refused(struct registry *registry, bool (*is_running)(const struct container *container))
+{
+    registry->is_running = is_running;
+}
+
 static void entry_free(void *value)
 {
     struct entry *entry = value;
@@ -69,19 +81,19 @@ void registry_free(struct registry *registry)
     tallies_release(&registry->series);
     tallies_release(&registry->images);
     table_release(&registry->by_serial, entry_free);
-    holdings_release(&registry->users_lingering);
+    user_usage_release(&registry->users_lingering);
     free(registry);
 }
 
 static void begin_lingering(struct registry *registry, struct entry *entry)
 {
     entry->run->ended = MAX(clock_wall(), entry->run->started);
-    entry->ended_at = clock_monotonic();
+    entry->run->steady_ended = steady_clock_stamp();
     if (entry->image)
         tally_retire(&registry->images, MOVE(entry->image), entry->run);
     TAILQ_INSERT_TAIL(&registry->lingering, entry, in_lingering);
     registry->lingering_count++;
-    holdings_add(&registry->users_lingering, entry->run->container->uid, 1);
+    user_usage_add(&registry->users_lingering, entry->run->container->uid, 1);
 }
 
 static struct entry *enter(struct registry *registry, struct run *run)
@@ -104,85 +116,105 @@ void registry_add(struct registry *registry, struct run *run)
         if (run->is_resumed && entry->image->runs_ever > entry->image->run_count)
             entry->image->runs_ever--;
     }
+    if (run->state == RUN_ENDED)
+        run->counts.measures[MEASURE_ELAPSED] = measure_unknown(UNKNOWN_END_UNSEEN);
     if (run->state != RUN_RUNNING)
         begin_lingering(registry, entry);
 }
 
 void registry_end(struct registry *registry, struct run *run)
 {
+    uint64_t ago = registry->is_catching_up && run->last_ran ? clock_monotonic() - run->last_ran : 0;
+    uint64_t end = steady_clock_now() - ago;
     run->state = RUN_ENDED;
+    run->counts.measures[MEASURE_ELAPSED] = registry->is_catching_up && !run->last_ran
+                                                ? measure_unknown(UNKNOWN_END_UNSEEN)
+                                                : measure_known(end - MIN(end, run->steady_started));
     begin_lingering(registry, table_get_number(&registry->by_serial, run->serial));
+    run->ended = MAX(run->ended - ago, run->started);
+}
+
+void registry_set_catching_up(struct registry *registry, bool is_catching_up)
+{
+    registry->is_catching_up = is_catching_up;
+}
+
+static void rename_run(struct run *run, const char *name)
+{
+    AUTO(container) *old = run->container;
+    run->container = container_renamed(old, name);
+}
+
+void registry_rename(struct registry *registry, struct run *run, const char *name)
+{
+    struct tally *old = ((struct entry *)table_get_number(&registry->by_serial, run->serial))->series;
+    if (!old) {
+        rename_run(run, name);
+        return;
+    }
+
+    struct tally *series = NULL;
+    for (size_t i = 0; i < old->run_count; i++) {
+        struct entry *entry = table_get_number(&registry->by_serial, old->runs[i]->serial);
+        rename_run(entry->run, name);
+        series = entry->series = tallies_join(&registry->series, entry->run);
+    }
+    tally_merge(&registry->series, old, series);
+}
+
+static void forget(struct registry *registry, struct entry *entry)
+{
+    user_usage_remove(&registry->users_lingering, entry->run->container->uid, 1);
+    if (entry->series)
+        tally_retire(&registry->series, entry->series, entry->run);
+    TAILQ_REMOVE(&registry->lingering, entry, in_lingering);
+    TAILQ_REMOVE(&registry->entries, entry, in_order);
+    registry->lingering_count--;
+    entry_free(table_remove_number(&registry->by_serial, entry->run->serial));
+}
+
+void registry_forget(struct registry *registry, struct run *run)
+{
+    forget(registry, table_get_number(&registry->by_serial, run->serial));
 }
 
 void registry_expire(struct registry *registry)
 {
-    uint64_t now = clock_monotonic();
+    uint64_t now = steady_clock_now();
 
     FOREACH_SAFE(entry, &registry->lingering, in_lingering) {
-        bool due = entry->exported && now - entry->ended_at >= registry->linger;
+        uint64_t since = MAX(entry->run->steady_ended, entry->lingers_anew);
+        bool due = entry->exported && now - MIN(now, since) >= registry->linger;
         enum crowding crowding =
-            holdings_crowding(&registry->users_lingering, registry->lingering_count,
-                              entry->run->container->uid, registry->user_runs_max, LINGERING_RUNS_MAX);
+            user_usage_crowding(&registry->users_lingering, registry->lingering_count,
+                                entry->run->container->uid, registry->user_runs_max, LINGERING_RUNS_MAX);
         if (!due && crowding == CROWDED_NOWHERE)
             break;
         if (!due && crowding == CROWDED_ELSEWHERE)
             continue;
+        if (crowding == CROWDED_NOWHERE && entry->run->state == RUN_REFUSED && registry->is_running &&
+            registry->is_running(entry->run->container)) {
+            entry->lingers_anew = now;
+            entry->exported = false;
+            TAILQ_REMOVE(&registry->lingering, entry, in_lingering);
+            TAILQ_INSERT_TAIL(&registry->lingering, entry, in_lingering);
+            continue;
+        }
         if (registry->farewell)
             registry->farewell(entry->run, registry->userdata);
-        holdings_remove(&registry->users_lingering, entry->run->container->uid, 1);
-        if (entry->series)
-            tally_retire(&registry->series, entry->series, entry->run);
-        TAILQ_REMOVE(&registry->lingering, entry, in_lingering);
-        TAILQ_REMOVE(&registry->entries, entry, in_order);
-        registry->lingering_count--;
-        entry_free(table_remove_number(&registry->by_serial, entry->run->serial));
+        forget(registry, entry);
     }
     tallies_drop_idle(&registry->series, UINT64_MAX, 0, 0);
     tallies_drop_idle(&registry->images, now - MIN(now, registry->image_linger), registry->user_images_max,
                       IDLE_IMAGES_MAX);
 }
 
-static void snapshot_series(const struct tallies *series, struct snapshot *snapshot)
-{
-    snapshot->series = NEW_ARRAY(struct series_snapshot, series->table.count);
-
-    const struct tally *tally;
-    TAILQ_FOREACH(tally, &series->all, in_all) {
-        if (tally->run_count == 0)
-            continue;
-        const struct run *latest = tally->runs[tally->run_count - 1];
-        snapshot->series[snapshot->series_count++] = (struct series_snapshot){
-            .container = container_ref(latest->container),
-            .quality = latest->quality,
-            .started = latest->started,
-            .ended = latest->ended,
-            .totals = tally_sum(tally),
-        };
-    }
-}
-
-static void snapshot_images(const struct tallies *images, struct snapshot *snapshot)
-{
-    snapshot->images = NEW_ARRAY(struct image_snapshot, images->table.count);
-
-    struct tally *tally;
-    TAILQ_FOREACH(tally, &images->all, in_all) {
-        tally->exported = true;
-        snapshot->images[snapshot->image_count++] = (struct image_snapshot){
-            .image = must_strdup(tally->first->image),
-            .uid = tally->first->uid,
-            .runs = tally->runs_ever,
-            .totals = tally_sum(tally),
-        };
-    }
-}
-
 struct snapshot *registry_snapshot(struct registry *registry, const struct health *health)
 {
     struct snapshot *snapshot = NEW(struct snapshot);
     snapshot->health = *health;
-    snapshot_series(&registry->series, snapshot);
-    snapshot_images(&registry->images, snapshot);
+    snapshot->series = tallies_snapshot(&registry->series, &snapshot->series_count);
+    snapshot->images = tallies_snapshot(&registry->images, &snapshot->image_count);
 
     snapshot->health.runs[RUN_RUNNING] += registry->by_serial.count - registry->lingering_count;
     struct entry *entry;
@@ -228,13 +260,12 @@ uint64_t registry_last_serial(const struct registry *registry)
 static int compare_ends(const void *left, const void *right)
 {
     const struct run *a = (*(struct entry *const *)left)->run, *b = (*(struct entry *const *)right)->run;
-    return (a->ended > b->ended) - (a->ended < b->ended);
+    return (a->steady_ended > b->steady_ended) - (a->steady_ended < b->steady_ended);
 }
 
 void registry_restore(struct registry *registry, struct saved_state *state)
 {
     AUTO_FREE struct entry **ended = NEW_ARRAY(struct entry *, state->run_count);
-    uint64_t now = clock_monotonic(), wall = clock_wall();
 
     registry->last_serial = state->last_serial;
     for (size_t i = 0; i < state->run_count; i++) {
@@ -245,9 +276,8 @@ void registry_restore(struct registry *registry, struct saved_state *state)
         if (run->state == RUN_RUNNING) {
             entry->image = tallies_join(&registry->images, run);
         } else {
-            entry->ended_at = now - (wall - MIN(wall, run->ended)); /* before this boot, it wraps around */
             ended[registry->lingering_count++] = entry;
-            holdings_add(&registry->users_lingering, run->container->uid, 1);
+            user_usage_add(&registry->users_lingering, run->container->uid, 1);
         }
     }
     qsort(ended, registry->lingering_count, sizeof(struct entry *), compare_ends);

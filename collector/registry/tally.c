@@ -1,7 +1,6 @@
 #include "registry/tally.h"
 
-#include "base/clock.h"
-#include "base/memory.h"
+#include "lib/base/memory.h"
 
 static struct buffer key_of(const struct tallies *tallies, const struct container *container)
 {
@@ -34,7 +33,7 @@ void tallies_init(struct tallies *tallies, enum tally_key key)
 void tallies_release(struct tallies *tallies)
 {
     table_release(&tallies->table, tally_free);
-    holdings_release(&tallies->users_idle);
+    user_usage_release(&tallies->users_idle);
 }
 
 /* One that is not idle. */
@@ -51,27 +50,38 @@ static struct tally *wake(struct tallies *tallies, struct container *container)
     } else if (tally->run_count == 0) {
         TAILQ_REMOVE(&tallies->idle, tally, in_idle);
         tallies->idle_count--;
-        holdings_remove(&tallies->users_idle, tally->first->uid, 1);
+        user_usage_remove(&tallies->users_idle, tally->first->uid, 1);
     }
     return tally;
 }
 
 static void begin_idling(struct tallies *tallies, struct tally *tally, uint64_t since)
 {
-    uint64_t now = clock_monotonic(), wall = clock_wall();
-    tally->idle_since = now - MIN(now, wall - MIN(wall, since));
-    tally->idle_since_wall = since;
+    tally->idle_since = since;
     TAILQ_INSERT_TAIL(&tallies->idle, tally, in_idle);
     tallies->idle_count++;
-    holdings_add(&tallies->users_idle, tally->first->uid, 1);
+    user_usage_add(&tallies->users_idle, tally->first->uid, 1);
 }
 
 struct tally *tallies_join(struct tallies *tallies, const struct run *run)
 {
     struct tally *tally = wake(tallies, run->container);
-    *ARRAY_APPEND(tally->runs, tally->run_count) = run;
+    size_t place = tally->run_count;
+    *ARRAY_APPEND(tally->runs, tally->run_count) = NULL;
+    for (; place > 0 && tally->runs[place - 1]->serial > run->serial; place--)
+        tally->runs[place] = tally->runs[place - 1];
+    tally->runs[place] = run;
     tally->runs_ever++;
     return tally;
+}
+
+void tally_merge(struct tallies *tallies, struct tally *tally, struct tally *into)
+{
+    AUTO_BUFFER struct buffer key = key_of(tallies, tally->first);
+    into->runs_ever += tally->runs_ever - tally->run_count;
+    totals_add(&into->retired, &tally->retired);
+    TAILQ_REMOVE(&tallies->all, tally, in_all);
+    tally_free(table_remove(&tallies->table, key.data, key.length));
 }
 
 void tally_retire(struct tallies *tallies, struct tally *tally, const struct run *run)
@@ -83,9 +93,10 @@ void tally_retire(struct tallies *tallies, struct tally *tally, const struct run
     memmove(&tally->runs[place], &tally->runs[place + 1], (tally->run_count - place) * sizeof(struct run *));
 
     totals_add_counts(&tally->retired, &run->counts);
+    tally->failed_runs += run_has_failed(run);
     tally->exported = false;
     if (tally->run_count == 0)
-        begin_idling(tallies, tally, clock_wall());
+        begin_idling(tallies, tally, steady_clock_now());
 }
 
 void tallies_drop_idle(struct tallies *tallies, uint64_t cutoff, size_t each, size_t most)
@@ -93,7 +104,7 @@ void tallies_drop_idle(struct tallies *tallies, uint64_t cutoff, size_t each, si
     FOREACH_SAFE(tally, &tallies->idle, in_idle) {
         bool due = tally->exported && tally->idle_since < cutoff;
         enum crowding crowding =
-            holdings_crowding(&tallies->users_idle, tallies->idle_count, tally->first->uid, each, most);
+            user_usage_crowding(&tallies->users_idle, tallies->idle_count, tally->first->uid, each, most);
         if (!due && crowding == CROWDED_NOWHERE)
             break;
         if (!due && crowding == CROWDED_ELSEWHERE)
@@ -102,25 +113,44 @@ void tallies_drop_idle(struct tallies *tallies, uint64_t cutoff, size_t each, si
         TAILQ_REMOVE(&tallies->idle, tally, in_idle);
         TAILQ_REMOVE(&tallies->all, tally, in_all);
         tallies->idle_count--;
-        holdings_remove(&tallies->users_idle, tally->first->uid, 1);
+        user_usage_remove(&tallies->users_idle, tally->first->uid, 1);
         tally_free(table_remove(&tallies->table, key.data, key.length));
     }
 }
 
-struct totals tally_sum(const struct tally *tally)
+struct tally_snapshot *tallies_snapshot(struct tallies *tallies, size_t *ret_count)
 {
-    struct totals sum = { 0 };
-    totals_add(&sum, &tally->retired);
-    for (size_t i = 0; i < tally->run_count; i++)
-        totals_add_counts(&sum, &tally->runs[i]->counts);
-    return sum;
+    struct tally_snapshot *snapshots = NEW_ARRAY(struct tally_snapshot, tallies->table.count);
+    size_t count = 0;
+
+    struct tally *tally;
+    TAILQ_FOREACH(tally, &tallies->all, in_all) {
+        struct run_record latest = { .container = tally->first };
+        if (tallies->key == TALLY_BY_IMAGE)
+            tally->exported = true;
+        else if (tally->run_count > 0)
+            latest = run_record_of(tally->runs[tally->run_count - 1]);
+        else
+            continue;
+
+        struct tally_snapshot *snapshot = &snapshots[count++];
+        *snapshot = (struct tally_snapshot){ .latest = run_record_ref(latest),
+                                             .runs = tally->runs_ever,
+                                             .failed_runs = tally->failed_runs };
+        totals_add(&snapshot->totals, &tally->retired);
+        for (size_t i = 0; i < tally->run_count; i++)
+            totals_add_counts(&snapshot->totals, &tally->runs[i]->counts);
+    }
+    *ret_count = count;
+    return snapshots;
 }
 
 static void save(const struct tallies *tallies, const struct tally *tally, tally_visitor *visit,
                  void *userdata)
 {
     visit(&(struct saved_tally){ tallies->key == TALLY_BY_IMAGE, tally->first, tally->runs_ever,
-                                 tally->run_count == 0 ? tally->idle_since_wall : 0, tally->retired },
+                                 tally->failed_runs, tally->run_count == 0 ? tally->idle_since : 0,
+                                 tally->retired },
           userdata);
 }
 
@@ -128,7 +158,8 @@ void tallies_save(const struct tallies *tallies, tally_visitor *visit, void *use
 {
     const struct tally *tally;
     TAILQ_FOREACH(tally, &tallies->all, in_all)
-        if (tally->run_count > 0 && (tally->runs_ever > tally->run_count || tally->retired.cpu_time_known))
+        if (tally->run_count > 0 &&
+            (tally->runs_ever > tally->run_count || tally->retired.measures[MEASURE_CPU_TIME].is_known))
             save(tallies, tally, visit, userdata);
     if (tallies->key == TALLY_BY_IMAGE)
         TAILQ_FOREACH(tally, &tallies->idle, in_idle)
@@ -139,6 +170,7 @@ void tallies_restore(struct tallies *tallies, const struct saved_tally *saved)
 {
     struct tally *tally = wake(tallies, saved->key);
     tally->runs_ever = saved->runs;
+    tally->failed_runs = saved->failed_runs;
     totals_add(&tally->retired, &saved->retired);
     if (tally->run_count == 0)
         begin_idling(tallies, tally, saved->idle_since);

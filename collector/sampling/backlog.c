@@ -1,6 +1,6 @@
 #include "sampling/backlog.h"
 
-#include "base/memory.h"
+#include "lib/base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,32 +12,32 @@ struct waiting_record {
     uint64_t payload[];
 };
 
-static struct record *lane_pop(struct lane *lane)
+static struct record *queue_pop(struct cpu_queue *queue)
 {
-    struct waiting_record *first = STAILQ_FIRST(&lane->records);
-    STAILQ_REMOVE_HEAD(&lane->records, link);
-    lane->bytes -= first->size;
+    struct waiting_record *first = STAILQ_FIRST(&queue->records);
+    STAILQ_REMOVE_HEAD(&queue->records, link);
+    queue->bytes -= first->size;
     return &first->record;
 }
 
 void backlog_release(struct backlog *backlog)
 {
     for (size_t i = 0; i < backlog->count; i++) {
-        while (!STAILQ_EMPTY(&backlog->lanes[i]->records))
-            free(lane_pop(backlog->lanes[i]));
-        free(backlog->lanes[i]);
+        while (!STAILQ_EMPTY(&backlog->queues[i]->records))
+            free(queue_pop(backlog->queues[i]));
+        free(backlog->queues[i]);
     }
-    free(backlog->lanes);
+    free(backlog->queues);
     table_release(&backlog->changes, free);
     *backlog = (struct backlog){ 0 };
 }
 
-struct lane *backlog_add_lane(struct backlog *backlog)
+struct cpu_queue *backlog_add_queue(struct backlog *backlog)
 {
-    struct lane *lane = NEW(struct lane);
-    STAILQ_INIT(&lane->records);
-    *ARRAY_APPEND(backlog->lanes, backlog->count) = lane;
-    return lane;
+    struct cpu_queue *queue = NEW(struct cpu_queue);
+    STAILQ_INIT(&queue->records);
+    *ARRAY_APPEND(backlog->queues, backlog->count) = queue;
+    return queue;
 }
 
 static uint64_t change_key(pid_t tid, enum record_type type)
@@ -60,50 +60,50 @@ static void count_change(struct backlog *backlog, const struct record *record, i
         free(table_remove_number(&backlog->changes, key));
 }
 
-void backlog_push(struct backlog *backlog, struct lane *lane, const struct record *record)
+void backlog_push(struct backlog *backlog, struct cpu_queue *queue, const struct record *record)
 {
     size_t size = sizeof(struct waiting_record) + record_payload_size(record);
     struct waiting_record *copy = must_realloc(NULL, 1, size);
 
     record_copy(&copy->record, copy->payload, record);
     copy->size = size;
-    STAILQ_INSERT_TAIL(&lane->records, copy, link);
-    lane->bytes += size;
-    lane->last_time = record->time;
+    STAILQ_INSERT_TAIL(&queue->records, copy, link);
+    queue->bytes += size;
+    queue->last_time = record->time;
     count_change(backlog, record, 1);
 }
 
-static uint64_t next_time(const struct lane *lane)
+static uint64_t next_time(const struct cpu_queue *queue)
 {
-    const struct waiting_record *first = STAILQ_FIRST(&lane->records);
-    return first ? first->record.time : MAX(lane->complete_until, lane->last_time);
+    const struct waiting_record *first = STAILQ_FIRST(&queue->records);
+    return first ? first->record.time : MAX(queue->complete_until, queue->last_time);
 }
 
-/* The lane that has the next record, or that the others wait for. */
-static struct lane *earliest_lane(const struct backlog *backlog)
+/* The queue that has the next record, or that the others wait for. */
+static struct cpu_queue *earliest_queue(const struct backlog *backlog)
 {
-    struct lane *earliest = NULL;
+    struct cpu_queue *earliest = NULL;
     for (size_t i = 0; i < backlog->count; i++) {
-        struct lane *lane = backlog->lanes[i];
-        if (!earliest || next_time(lane) < next_time(earliest) ||
-            (next_time(lane) == next_time(earliest) && lane->bytes > 0))
-            earliest = lane;
+        struct cpu_queue *queue = backlog->queues[i];
+        if (!earliest || next_time(queue) < next_time(earliest) ||
+            (next_time(queue) == next_time(earliest) && queue->bytes > 0))
+            earliest = queue;
     }
     return earliest;
 }
 
 uint64_t backlog_progress(const struct backlog *backlog)
 {
-    const struct lane *lane = earliest_lane(backlog);
-    return lane ? next_time(lane) : UINT64_MAX;
+    const struct cpu_queue *queue = earliest_queue(backlog);
+    return queue ? next_time(queue) : UINT64_MAX;
 }
 
 struct record *backlog_take(struct backlog *backlog)
 {
-    struct lane *lane = earliest_lane(backlog);
-    if (!lane || lane->bytes == 0)
+    struct cpu_queue *queue = earliest_queue(backlog);
+    if (!queue || queue->bytes == 0)
         return NULL;
-    struct record *record = lane_pop(lane);
+    struct record *record = queue_pop(queue);
     count_change(backlog, record, -1);
     return record;
 }

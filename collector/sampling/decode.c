@@ -1,8 +1,8 @@
 #include "sampling/decode.h"
 
-#include "base/cursor.h"
-#include "base/macros.h"
-#include "kernel/registers.h"
+#include "lib/base/cursor.h"
+#include "lib/base/macros.h"
+#include "lib/kernel/registers.h"
 
 #include <errno.h>
 
@@ -40,6 +40,7 @@ static void read_stacks(struct cursor *body, struct record_sample *sample)
     sample->stack = read_span(body, cursor_u64(body), 1);
     uint64_t copied = sample->stack.size > 0 ? cursor_u64(body) : 0;
     body->failed |= copied > sample->stack.size;
+    sample->fills_copy = copied > 0 && copied == sample->stack.size;
     sample->stack.size = copied;
 }
 
@@ -50,7 +51,9 @@ static void read_sample(struct cursor *body, uint16_t misc, struct record *recor
     read_task(body, record);
     read_time_and_cpu(body, record);
     record->sample.period = cursor_u64(body);
-    if (body->left > sizeof record->sample.cgroup_id)
+    if (body->left > sizeof record->sample.cgroup_id && record->sample.period == 0)
+        record->sample.chain = read_span(body, cursor_u32(body), 1);
+    else if (body->left > sizeof record->sample.cgroup_id)
         read_stacks(body, &record->sample);
     record->sample.cgroup_id = cursor_u64(body);
     record->sample.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
@@ -139,7 +142,7 @@ static const struct layout {
     [PERF_RECORD_UNTHROTTLE] = { RECORD_THROTTLE, read_throttle },
 };
 
-int record_decode(const void *bytes, size_t length, struct record *ret)
+int record_decode(const void *bytes, size_t length, bool has_build_ids, struct record *ret)
 {
     struct cursor body = cursor_make(bytes, length);
     struct perf_event_header header;
@@ -148,6 +151,10 @@ int record_decode(const void *bytes, size_t length, struct record *ret)
         return -EBADMSG;
     if (header.type >= PERF_RECORD_MAX || !layouts[header.type].read)
         return -ENOMSG;
+
+    /* On some kernels another tool's event leaves the flag set. */
+    if (header.type == PERF_RECORD_MMAP2 && !has_build_ids)
+        header.misc &= (uint16_t)~PERF_RECORD_MISC_MMAP_BUILD_ID;
 
     struct record record;
     memset(&record, 0, sizeof record);

@@ -1,9 +1,9 @@
 #include "sampling/ring.h"
 
-#include "base/cleanup.h"
-#include "base/memory.h"
-#include "base/table.h"
-#include "kernel/perf_event.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/memory.h"
+#include "lib/base/table.h"
+#include "lib/kernel/perf_event.h"
 #include "sampling/decode.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* One CPU's ring, which libperf maps and reads. All sampling events on that CPU write into it. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <linux/perf_event.h>
 #include <stddef.h>

@@ -1,9 +1,9 @@
 #include "sampling/target.h"
 
-#include "base/clock.h"
-#include "base/memory.h"
-#include "base/text.h"
-#include "model/priorities.h"
+#include "lib/base/clock.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+#include "lib/loop/priorities.h"
 
 #include <fcntl.h>
 
@@ -32,25 +32,25 @@ static void put_path(struct target *target, uint64_t id, const char *path)
 void target_free(struct target *target)
 {
     if (target->cgroup_fd >= 0)
-        target->side_band.intake->health->descriptors_used--;
+        budget_give_back(target->side_band.rings->budget, 1);
     close_fd(&target->cgroup_fd);
-    tap_release(&target->side_band);
+    sampling_event_release(&target->side_band);
     threads_release(&target->threads);
     table_release(&target->paths_by_cgroup, free);
-    cgroup_tour_reset(&target->search.tour);
+    cgroup_walk_reset(&target->search.walk);
     container_unref(target->container);
     free(target);
 }
 
 DEFINE_AUTO(target, target_free)
 
-int target_open(struct intake *intake, struct container *container, int cgroup_fd, observer *announce,
+int target_open(struct ring_set *rings, struct container *container, int cgroup_fd, observer *announce,
                 struct target **ret, struct error *error)
 {
     AUTO(target) *target = NEW(struct target);
     target->container = container_ref(container);
     target->announce = announce;
-    target->side_band = (struct tap){ .intake = intake, .target = target };
+    target->side_band = (struct sampling_event){ .rings = rings, .target = target };
     threads_init(&target->threads);
     TAILQ_INIT(&target->subscriptions);
     put_path(target, container->cgroup_id, container->cgroup_path);
@@ -59,12 +59,8 @@ int target_open(struct intake *intake, struct container *container, int cgroup_f
     target->cgroup_fd = fcntl(cgroup_fd, F_DUPFD_CLOEXEC, 0);
     if (target->cgroup_fd < 0)
         return FAIL(error, -errno, "cannot keep its cgroup open: %m");
-    intake->health->descriptors_used++;
+    budget_take(rings->budget, 1);
 
-    int r = tap_open(&target->side_band, cgroup_fd, error);
-    if (r < 0)
-        return r;
-    tap_enable(&target->side_band);
     *ret = MOVE(target);
     return 0;
 }
@@ -112,7 +108,7 @@ static void apply_to_thread(struct target *target, const struct record *record)
 }
 
 /* Gives false for a record that is about something outside the container. */
-static bool take_in(struct target *target, const struct record *record)
+static bool queue_record(struct target *target, const struct record *record)
 {
     const char *below;
 
@@ -149,7 +145,7 @@ static bool take_in(struct target *target, const struct record *record)
 
 void target_apply(struct target *target, const struct record *record)
 {
-    if (take_in(target, record))
+    if (queue_record(target, record))
         tell(target->announce, target, record);
     threads_expire(&target->threads, record->time);
 }
@@ -170,7 +166,7 @@ static struct record namespaces_record(const struct thread *thread, const struct
  */
 static void look_up(struct target *target, struct thread *thread)
 {
-    struct intake *intake = target->side_band.intake;
+    struct ring_set *rings = target->side_band.rings;
     struct thread_tags *tags = &thread->tags;
     if (thread->exited || (tags->own_pid && tags->has_name && tags->has_namespaces) ||
         thread->seen < MAX(thread->looked_up, target->blind_until))
@@ -184,8 +180,8 @@ static void look_up(struct target *target, struct thread *thread)
     bool exists = task_read_status(thread->tid, &status) == 0 && (!thread->pid || thread->pid == status.pid);
     thread->looked_up = clock_monotonic();
 
-    const struct backlog *backlog = &intake->backlog;
-    if (!exists || !intake_fill(intake, FILL_ALL) || backlog_has(backlog, RECORD_FORK, thread->tid) ||
+    const struct backlog *backlog = &rings->backlog;
+    if (!exists || !ring_set_fill(rings, FILL_ALL) || backlog_has(backlog, RECORD_FORK, thread->tid) ||
         backlog_has(backlog, RECORD_EXIT, thread->tid))
         return;
     thread->pid = status.pid;
@@ -193,12 +189,12 @@ static void look_up(struct target *target, struct thread *thread)
 
     struct record record = namespaces_record(thread, read_namespaces ? &namespaces : &tags->namespaces);
     if (read_namespaces && !backlog_has(backlog, RECORD_NAMESPACES, thread->tid))
-        take_in(target, &record);
+        queue_record(target, &record);
     record.type = RECORD_COMM;
     record.is_exec = false;
     record.text = name;
     if (read_name && !backlog_has(backlog, RECORD_COMM, thread->tid))
-        take_in(target, &record);
+        queue_record(target, &record);
 }
 
 struct walk {
@@ -243,15 +239,15 @@ static void search_for(struct target *target, uint64_t id)
         return;
 
     search->wanted = search->wanted ?: id;
-    bool is_over = cgroup_tour_go_on(&search->tour, target->cgroup_fd, start + LOOP_SLICE, visit_cgroup,
-                                     &(struct walk){ .target = target });
+    bool is_over = cgroup_walk_continue(&search->walk, target->cgroup_fd, start + LOOP_SLICE, visit_cgroup,
+                                        &(struct walk){ .target = target });
     search->spent += clock_monotonic() - start;
     if (!table_get_number(&target->paths_by_cgroup, search->wanted)) {
         if (!is_over)
             return;
         put_path(target, search->wanted, "");
     }
-    cgroup_tour_reset(&search->tour);
+    cgroup_walk_reset(&search->walk);
     *search = (struct cgroup_search){ .paused_until = search->spent > LONG_WALK
                                                           ? start + search->spent * WALK_PAUSE_FACTOR
                                                           : 0 };
@@ -267,6 +263,11 @@ static const char *find_path(struct target *target, uint64_t id)
     return table_get_number(&target->paths_by_cgroup, id);
 }
 
+bool target_has_cgroup(struct target *target, uint64_t id)
+{
+    return *(find_path(target, id) ?: "");
+}
+
 /* Gives whether its namespaces became known, which is then announced. */
 static bool complete(struct target *target, struct thread *thread)
 {
@@ -277,6 +278,19 @@ static bool complete(struct target *target, struct thread *thread)
     struct record record = namespaces_record(thread, &thread->tags.namespaces);
     tell(target->announce, target, &record);
     return true;
+}
+
+/* A first thread that only waits, as Java's does, is in no sample. */
+static void name_process(struct target *target, const struct record *sample, char ret[TASK_NAME_SIZE])
+{
+    struct thread *first = threads_find(&target->threads, sample->pid)
+                               ?: live_thread(target, sample->pid, sample->pid, sample->time);
+    if (!first->exited)
+        threads_touch(&target->threads, first, sample->time);
+    if (!first->tags.has_name)
+        complete(target, first);
+    if (first->tags.has_name)
+        memcpy(ret, first->tags.name, TASK_NAME_SIZE);
 }
 
 bool target_tag(struct target *target, const struct record *sample, struct observation *ret)
@@ -300,13 +314,18 @@ bool target_tag(struct target *target, const struct record *sample, struct obser
     } else {
         thread = NULL;
     }
-    *ret = (struct observation){ OBSERVED_RECORD, sample, thread ? &thread->tags : &unknown, path, 0, 0 };
+    *ret = (struct observation){ .type = OBSERVED_RECORD,
+                                 .record = sample,
+                                 .thread = thread ? &thread->tags : &unknown,
+                                 .cgroup_path = path };
+    if (thread && sample->pid > 0 && sample->sample.registers.size > 0)
+        name_process(target, sample, ret->process_name);
     return true;
 }
 
 void synthesis_release(struct synthesis *synthesis)
 {
-    cgroup_tour_reset(&synthesis->tour);
+    cgroup_walk_reset(&synthesis->walk);
     free(MOVE(synthesis->tids));
     synthesis->count = 0;
 }
@@ -314,10 +333,10 @@ void synthesis_release(struct synthesis *synthesis)
 bool target_synthesize(struct target *target, struct synthesis *synthesis, uint64_t deadline)
 {
     synthesis->began = synthesis->began ?: clock_monotonic();
-    if (!synthesis->toured && !cgroup_tour_go_on(&synthesis->tour, target->cgroup_fd, deadline, visit_cgroup,
-                                                 &(struct walk){ target, synthesis }))
+    if (!synthesis->walked && !cgroup_walk_continue(&synthesis->walk, target->cgroup_fd, deadline,
+                                                    visit_cgroup, &(struct walk){ target, synthesis }))
         return false;
-    synthesis->toured = true;
+    synthesis->walked = true;
     if (clock_monotonic() - synthesis->began > THREAD_LIST_LIFE)
         synthesis->next = synthesis->count;
 

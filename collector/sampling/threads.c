@@ -1,7 +1,7 @@
 #include "sampling/threads.h"
 
-#include "base/clock.h"
-#include "base/memory.h"
+#include "lib/base/clock.h"
+#include "lib/base/memory.h"
 
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /* What is known of one container's threads, as of the last record that was worked through. */
 #pragma once
 
-#include "base/macros.h"
-#include "base/table.h"
-#include "model/observation.h"
+#include "lib/base/macros.h"
+#include "lib/base/table.h"
+#include "lib/samples/observation.h"
 
 /* Past this, the thread that was seen longest ago is forgotten, and looked up when it is met again. */
 #define THREADS_MAX 65536

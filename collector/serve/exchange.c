@@ -1,9 +1,9 @@
 #include "serve/exchange.h"
 
-#include "base/clock.h"
-#include "base/json_output.h"
-#include "cli/output.h"
-#include "protocol/client.h"
+#include "lib/base/clock.h"
+#include "lib/protocol/client.h"
+#include "lib/terminal/output.h"
+#include "lib/text/json_output.h"
 
 #include <poll.h>
 
@@ -42,8 +42,7 @@ static int wait_for_collector(const struct exchange *exchange, const struct clie
         MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
     struct pollfd fds[] = { { .fd = client_fd(client), .events = POLLIN },
                             { .fd = info ? info->connect_fd : -1, .events = POLLRDHUP } };
-    uint64_t now = clock_monotonic();
-    struct timespec left = clock_timespec(deadline > now ? deadline - now : 0);
+    struct timespec left = clock_timespec(clock_until(deadline));
 
     int count = ppoll(fds, ARRAY_SIZE(fds), &left, NULL);
     if (count < 0 && errno != EINTR)

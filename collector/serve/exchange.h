@@ -1,8 +1,9 @@
 /* One HTTP request and its answer, on a thread of its own. */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/json_input.h"
+#include "lib/base/buffer.h"
+#include "lib/text/json_input.h"
+#include "serve/clients.h"
 #include "serve/token.h"
 
 #include <microhttpd.h>
@@ -10,16 +11,21 @@
 struct site {
     const char *socket;
     uint64_t timeout;
-    const struct token *token; /* NULL if none is demanded */
+    uint64_t started;          /* on the monotonic clock */
+    const struct token *token; /* NULL only if /metrics is open, and is all that is served */
+    bool has_open_metrics;
+    struct clients *clients;
     bool has_profiles;
     unsigned recordings_max;
     _Atomic unsigned recordings;
+    _Atomic uint64_t healthy_until;
 };
 
 struct exchange {
     struct site *site;
     struct MHD_Connection *connection;
     struct buffer body;
+    struct puller *puller; /* if it is a pull */
 };
 
 /* Fills the body, and gives the HTTP status. */

@@ -1,7 +1,7 @@
-/* The HTTP server: limits, the token, paths and headers. */
+/* The routes, and the threads that answer them. */
 #pragma once
 
 #include "serve/exchange.h"
 
-/* Takes the listening socket, and serves on threads of its own until MHD_stop_daemon. NULL on failure. */
+/* Makes `site->clients` for the listening socket: it serves once clients_admit runs. NULL on failure. */
 struct MHD_Daemon *http_start(struct site *site, int fd);

@@ -1,12 +1,17 @@
 /* ociperf-serve, which `ociperf serve` executes. */
-#include "base/log.h"
-#include "base/parse.h"
-#include "cli/options.h"
-#include "serve/address.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/log.h"
+#include "lib/kernel/descriptors.h"
+#include "lib/kernel/stop_signals.h"
+#include "lib/protocol/address.h"
+#include "lib/sandbox/syscall_filter.h"
+#include "lib/terminal/options.h"
+#include "lib/text/parse.h"
 #include "serve/http.h"
 
-#include <signal.h>
 #include <stdlib.h>
+#include <time.h>
 
 #define LISTEN_DEFAULT "127.0.0.1:9747"
 #define RECORDINGS_DEFAULT "8"
@@ -14,58 +19,77 @@
 
 static const struct command command = {
     .name = "serve",
-    .arguments = "[--listen ADDRESS:PORT] [--profiles] [--token-file FILE]",
+    .arguments = "[--listen ADDRESS:PORT] [--profiles] [--token-file FILE] [--no-token]",
     .description =
         "Offers the collector's metrics at /metrics, for which it must run as root or in the\n"
         "reader-group. With --profiles it also offers /debug/pprof/profile, flame graphs, an index\n"
-        "page, and /targets for HTTP service discovery.",
+        "page, and /targets for HTTP service discovery. Clients must send a token, which it makes\n"
+        "and keeps unless --token-file names one.",
     .asks_collector = true,
     .lacks_json = true,
 };
 
-static int serve_until_stopped(struct site *site, union address *address)
+static int serve_until_stopped(struct site *site, union address *address, enum filter_mode filter)
 {
     struct error error;
-    int fd = address_listen(address, &error);
+    descriptors_raise_limit();
+    AUTO_CLOSE int fd = address_listen(address, &error);
     if (fd < 0) {
         log_error("%s", error.text);
         return EXIT_FAILURE;
     }
 
-    sigset_t stops;
-    sigemptyset(&stops);
-    sigaddset(&stops, SIGINT);
-    sigaddset(&stops, SIGTERM);
-    sigprocmask(SIG_BLOCK, &stops, NULL);
-    signal(SIGPIPE, SIG_IGN);
-
-    struct MHD_Daemon *daemon = http_start(site, fd);
+    AUTO_CLOSE int stop_fd = stop_signals_open();
+    struct MHD_Daemon *daemon = stop_fd < 0 ? NULL : http_start(site, fd);
     if (!daemon) {
         log_error("cannot start the HTTP server: %m");
         return EXIT_FAILURE;
     }
-    if (site->has_profiles && !site->token)
-        log_warning("whoever can connect may profile the containers: add --token-file");
-    log_info("listening on http://%s/%s", address_format(address).text, site->has_profiles ? "" : "metrics");
 
-    int number;
-    sigwait(&stops, &number);
+    tzset(); /* it can open no file after this */
+    int r = syscall_filter_enter(FILTER_SERVER, filter, 0, &error);
+    if (r < 0) {
+        log_error("%s", error.text);
+    } else {
+        log_info("listening on http://%s/%s", address_format(address).text,
+                 site->has_profiles ? "" : "metrics");
+        clients_admit(site->clients, daemon, stop_fd);
+    }
     MHD_stop_daemon(daemon);
-    return EXIT_SUCCESS;
+    clients_free(site->clients);
+    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int get_token(const char *file, struct token *ret, struct error *error)
+{
+    if (file)
+        return token_read(file, ret, error);
+
+    AUTO_FREE char *path = NULL;
+    int r = token_keep_own(ret, &path, error);
+    if (r == 0)
+        log_info("the token is in %s: send it as `Authorization: Bearer TOKEN`, or as the password of any "
+                 "user name",
+                 path);
+    return r;
 }
 
 int main(int argc, char **argv)
 {
     struct invocation invocation = { .command = &command, .argc = argc, .argv = argv };
-    const char *address_text = NULL, *token_file = NULL, *recordings_text = NULL;
+    const char *address_text = NULL, *token_file = NULL, *recordings_text = NULL, *filter_text = NULL;
     struct site site = { 0 };
     const struct option_spec specs[] = {
         { "listen", 0, "ADDRESS:PORT", "where to listen (default " LISTEN_DEFAULT ")",
           .value = &address_text },
         { "profiles", 0, NULL, "offer profiles too", .flag = &site.has_profiles },
-        { "token-file", 0, "FILE", "demand the bearer token that FILE holds", .value = &token_file },
+        { "token-file", 0, "FILE", "demand the token that FILE holds, in place of its own",
+          .value = &token_file },
+        { "no-token", 0, NULL, "open /metrics, and nothing else, to all who can connect",
+          .flag = &site.has_open_metrics },
         { "max-recordings", 0, "COUNT", "profiles that are made at once (default " RECORDINGS_DEFAULT ")",
           .value = &recordings_text },
+        { "syscall-filter", 0, "MODE", "enforce (the default), log or off", .value = &filter_text },
     };
     int status = options_parse(&invocation, specs, ARRAY_SIZE(specs), NULL);
     if (status != OPTIONS_PARSED)
@@ -73,20 +97,25 @@ int main(int argc, char **argv)
 
     union address address;
     uint64_t recordings;
+    enum filter_mode filter = FILTER_ENFORCE;
     struct token token;
     struct error error;
     if (address_parse(address_text ?: LISTEN_DEFAULT, &address, &error) < 0)
         return usage_error(&command, "--listen: %s", error.text);
     if (parse_number(recordings_text ?: RECORDINGS_DEFAULT, 1, RECORDINGS_MAX, &recordings, &error) < 0)
         return usage_error(&command, "--max-recordings: %s", error.text);
-    if (token_file && token_read(token_file, &token, &error) < 0) {
+    if (filter_text && filter_mode_parse(filter_text, &filter, &error) < 0)
+        return usage_error(&command, "--syscall-filter: %s", error.text);
+    bool needs_token = token_file || site.has_profiles || !site.has_open_metrics;
+    if (needs_token && get_token(token_file, &token, &error) < 0) {
         log_error("%s", error.text);
         return EXIT_FAILURE;
     }
 
+    site.started = clock_monotonic();
     site.socket = invocation.socket;
     site.timeout = invocation.timeout;
-    site.token = token_file ? &token : NULL;
+    site.token = needs_token ? &token : NULL;
     site.recordings_max = (unsigned)recordings;
-    return serve_until_stopped(&site, &address);
+    return serve_until_stopped(&site, &address, filter);
 }

@@ -1,5 +1,5 @@
-#include "base/text.h"
-#include "protocol/protocol.h"
+#include "lib/base/text.h"
+#include "lib/protocol/protocol.h"
 #include "serve/pages.h"
 
 #define METRICS_MAX (256 * MIB)

@@ -1,13 +1,17 @@
 #include "serve/token.h"
 
-#include "base/base64.h"
-#include "base/cleanup.h"
-#include "base/file.h"
-#include "base/log.h"
-#include "base/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+#include "lib/text/base64.h"
 
 #include <strings.h>
+#include <sys/random.h>
 #include <sys/stat.h>
+
+#define RANDOM_BYTES 32
 
 static bool is_one_word(const char *text)
 {
@@ -41,6 +45,71 @@ int token_read(const char *path, struct token *ret, struct error *error)
     *ret = (struct token){ .length = length };
     memcpy(ret->text, text, length);
     return 0;
+}
+
+static const char *folder_in(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && *value == '/' ? value : NULL;
+}
+
+/* systemd sets the first, for StateDirectory=. */
+static char *own_path(void)
+{
+    const char *folder;
+    if ((folder = folder_in("STATE_DIRECTORY")))
+        return must_format("%.*s/token", (int)strcspn(folder, ":"), folder);
+    if ((folder = folder_in("XDG_STATE_HOME")))
+        return must_format("%s/ociperf/token", folder);
+    return (folder = folder_in("HOME")) ? must_format("%s/.local/state/ociperf/token", folder) : NULL;
+}
+
+/* The file appears whole. Of two servers that start together, both get the first one's. */
+static int make_file(const char *path)
+{
+    unsigned char bytes[RANDOM_BYTES];
+    if (getrandom(bytes, sizeof bytes, 0) != sizeof bytes)
+        return -errno;
+    AUTO_BUFFER struct buffer text = { 0 };
+    for (size_t i = 0; i < sizeof bytes; i++)
+        buffer_add_format(&text, "%02x", bytes[i]);
+    buffer_add_char(&text, '\n');
+
+    int r = file_make_parent(path, 0700);
+    if (r < 0)
+        return r;
+    AUTO_FREE char *temporary = must_format("%s.XXXXXX", path);
+    AUTO_CLOSE int fd = mkostemp(temporary, O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    r = file_write_all(fd, text.data, text.length);
+    if (r == 0 && (fsync(fd) < 0 || (link(temporary, path) < 0 && errno != EEXIST)))
+        r = -errno;
+    unlink(temporary);
+    return r;
+}
+
+int token_keep_own(struct token *ret, char **ret_path, struct error *error)
+{
+    AUTO_FREE char *path = own_path();
+    if (!path)
+        return FAIL(error, -ENOENT, "there is no folder to keep a token in: set HOME, or give --token-file");
+
+    struct stat status;
+    int r = lstat(path, &status) == 0 ? 0 : make_file(path);
+    if (r < 0 || lstat(path, &status) < 0)
+        return FAIL(error, r ?: -errno,
+                    "cannot keep a token in %s: %m; set XDG_STATE_HOME, or give --token-file", path);
+    if (status.st_uid != geteuid() || (status.st_mode & (S_IRWXG | S_IRWXO)))
+        return FAIL(
+            error, -EPERM,
+            "others may know the token in %s, as the file is not this user's alone: delete it to get a "
+            "new one, or name it with --token-file",
+            path);
+    r = token_read(path, ret, error);
+    if (r == 0)
+        *ret_path = MOVE(path);
+    return r;
 }
 
 /* Its time depends on nothing but the length of what was offered. */

@@ -1,7 +1,7 @@
-/* The secret that --token-file holds. */
+/* The secret that clients must send. */
 #pragma once
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -15,6 +15,9 @@ struct token {
 };
 
 int token_read(const char *path, struct token *ret, struct error *error);
+
+/* Reads the token in the user's own state folder, which it makes the first time. `ret_path` is the file. */
+int token_keep_own(struct token *ret, char **ret_path, struct error *error);
 
 /* Takes `Bearer TOKEN`, and for browsers and pprof, which cannot send that, `Basic` with it as the password.
  */

@@ -1,13 +1,22 @@
-/* The mappings that a process had before its records began, from /proc/PID/maps. */
+/* Copies of /proc/PID/maps, in a table by pid. */
 #pragma once
 
-#include "worker/session.h"
+#include "lib/base/buffer.h"
+#include "lib/base/table.h"
 
-/* Gives the process its earlier mappings, if they can be known. Gives false if the sample must wait for them.
- */
-bool listing_complete(struct session *session, struct process *process, const struct record *sample);
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct listing {
+    uint64_t time;
+    bool is_same_program; /* as in the opener's reply */
+
+    /* Its lines of executable mappings, each with a NUL. One that may be a copy follows that of its original.
+     */
+    struct buffer executable;
+};
 
 /* Takes the opener's answer; `fd` is -1 if it had none. */
-void listing_arrived(struct session *session, pid_t pid, int fd, uint64_t time);
+void listings_put(struct table *listings, pid_t pid, int fd, uint64_t time, bool is_same_program);
 
-void listings_release(struct session *session);
+void listings_release(struct table *listings);

@@ -1,8 +1,8 @@
 #include "worker/module.h"
 
-#include "base/buffer.h"
-#include "base/memory.h"
-#include "base/text.h"
+#include "lib/base/buffer.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 
 #include <stdlib.h>
 
@@ -16,7 +16,7 @@ static struct buffer key_of(const char *path, const struct file_identity *file)
     return key;
 }
 
-static bool is_anonymous(const char *path)
+bool path_is_anonymous(const char *path)
 {
     return path[0] != '/' || path[1] == '/' || text_after(path, "/dev/zero") ||
            text_after(path, "/anon_hugepage") || text_after(path, "/SYSV");
@@ -25,7 +25,7 @@ static bool is_anonymous(const char *path)
 struct module *modules_take(struct modules *modules, const char *path, const struct file_identity *file)
 {
     bool is_vdso = text_equal(path, "[vdso]");
-    if (!is_vdso && is_anonymous(path))
+    if (!is_vdso && path_is_anonymous(path))
         return NULL;
 
     AUTO_BUFFER struct buffer key = { 0 };
@@ -58,6 +58,20 @@ struct module *modules_take(struct modules *modules, const char *path, const str
     return module;
 }
 
+struct module *modules_take_copy(struct modules *modules, const struct module *original)
+{
+    if (!original || original->is_vdso)
+        return NULL;
+    struct module *module = NEW(struct module);
+    *module = (struct module){ .users = 1,
+                               .serial = ++modules->last_serial,
+                               .path = must_strdup(original->path),
+                               .file = original->file,
+                               .is_program = original->is_program,
+                               .is_copy = true };
+    return module;
+}
+
 void modules_unshare(struct modules *modules, struct module *module)
 {
     if (!module->is_shared)
@@ -67,13 +81,13 @@ void modules_unshare(struct modules *modules, struct module *module)
     module->is_shared = false;
 }
 
-void modules_let_go(struct modules *modules, struct module *module)
+void modules_unref(struct modules *modules, struct module *module)
 {
     if (!module || --module->users > 0)
         return;
     modules_unshare(modules, module);
     if (module->cached)
-        binary_cache_let_go(modules->cache, module->cached);
+        binary_cache_unref(modules->cache, module->cached);
     free(module->path);
     free(module);
 }

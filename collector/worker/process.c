@@ -1,6 +1,7 @@
 #include "worker/process.h"
 
-#include "base/memory.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -29,10 +30,11 @@ static void forget(struct processes *processes, struct process *process)
     TAILQ_REMOVE(list_of(processes, process), process, link);
     table_remove_number(&processes->by_pid, (uint64_t)process->pid);
     for (size_t i = 0; i < process->mapping_count; i++)
-        modules_let_go(&processes->modules, process->mappings[i].module);
+        modules_unref(&processes->modules, process->mappings[i].module);
     processes->mapping_count -= process->mapping_count;
     if (process->jit.map)
         jit_map_free(process->jit.map);
+    table_release(&process->late.frames, free);
     free(process->mappings);
     free(process);
 }
@@ -129,7 +131,7 @@ void processes_apply(struct processes *processes, const struct record *record)
         apply_fork(processes, record);
     } else if (record->type == RECORD_COMM && record->is_exec) {
         struct process *process = renew(processes, record->pid, record->time);
-        process->complete = process->in_exec = true;
+        process->complete = process->in_exec = process->lacks_program = true;
         process->began = record->time;
     } else if (record->type == RECORD_MMAP) {
         process_map(processes, processes_meet(processes, record), record);
@@ -168,11 +170,10 @@ static struct mapping part_of(struct mapping mapping, uint64_t start, uint64_t e
                              mapping.module };
 }
 
-void process_map(struct processes *processes, struct process *process, const struct record *mmap)
+/* Takes the mapping's module. */
+static void insert(struct processes *processes, struct process *process, struct mapping mapping)
 {
-    uint64_t start = mmap->mmap.start, end = start + mmap->mmap.length;
-    if (end <= start)
-        return;
+    uint64_t start = mapping.start, end = mapping.end;
     size_t first = first_above(process, start), past = first;
     while (past < process->mapping_count && process->mappings[past].start < end)
         past++;
@@ -182,18 +183,47 @@ void process_map(struct processes *processes, struct process *process, const str
     if (past > first && process->mappings[first].start < start)
         parts[count++] = part_of(process->mappings[first], process->mappings[first].start, start);
     if (process->mapping_count < PROCESS_MAPPINGS_MAX)
-        parts[count++] = (struct mapping){ start, end, mmap->mmap.offset, mmap->time,
-                                           modules_take(&processes->modules, mmap->text, &mmap->mmap.file) };
+        parts[count++] = mapping;
+    else
+        modules_unref(&processes->modules, mapping.module);
     if (past > first && process->mappings[past - 1].end > end)
         parts[count++] = part_of(process->mappings[past - 1], end, process->mappings[past - 1].end);
 
     size_t old_count = process->mapping_count, new_count = old_count - (past - first) + count;
     for (size_t i = first; i < past; i++)
-        modules_let_go(&processes->modules, process->mappings[i].module);
+        modules_unref(&processes->modules, process->mappings[i].module);
     while (process->mapping_count < new_count)
         (void)ARRAY_APPEND(process->mappings, process->mapping_count);
     memmove(&process->mappings[first + count], &process->mappings[past], (old_count - past) * sizeof *parts);
     memcpy(&process->mappings[first], parts, count * sizeof *parts);
     process->mapping_count = new_count;
     processes->mapping_count += new_count - old_count;
+}
+
+void process_map(struct processes *processes, struct process *process, const struct record *mmap)
+{
+    uint64_t start = mmap->mmap.start, end = start + mmap->mmap.length;
+    if (end <= start)
+        return;
+    struct module *module = modules_take(&processes->modules, mmap->text, &mmap->mmap.file);
+    if (module && process->lacks_program) {
+        module->is_program = true;
+        process->lacks_program = false;
+    }
+
+    AUTO_FREE struct mapping *copies = NULL;
+    size_t copy_count = 0;
+    for (size_t i = first_above(process, start);
+         !module && i < process->mapping_count && process->mappings[i].start < end; i++) {
+        const struct mapping *old = &process->mappings[i];
+        struct module *copy = modules_take_copy(&processes->modules, module_unless_generated(old->module));
+        uint64_t from = MAX(start, old->start);
+        if (copy)
+            *ARRAY_APPEND(copies, copy_count) =
+                (struct mapping){ from, MIN(end, old->end), old->offset + (from - old->start), old->time,
+                                  copy };
+    }
+    insert(processes, process, (struct mapping){ start, end, mmap->mmap.offset, mmap->time, module });
+    for (size_t i = 0; i < copy_count; i++)
+        insert(processes, process, copies[i]);
 }

@@ -1,8 +1,8 @@
 /* One container's processes and their executable mappings, as of the last record that was worked through. */
 #pragma once
 
-#include "symbolization/jit_map.h"
 #include "worker/module.h"
+#include "worker/names/jit_map.h"
 
 /* Past these, the process that was seen longest ago is forgotten, and read from /proc if it is met again. */
 #define PROCESSES_MAX 16384
@@ -24,17 +24,30 @@ struct jit_names {
     uint32_t tail_checksum; /* of the last bytes before `offset` */
 };
 
+/* worker/late_names.h */
+struct late_names {
+    struct table frames; /* by address */
+    pid_t own_pid;
+    uint64_t first_sampled;
+    uint64_t last_sampled;
+    uint64_t map_read;    /* when the map was last looked for */
+    uint64_t map_written; /* 0 before the first one */
+};
+
 struct process {
     pid_t pid;
-    bool complete;   /* else it had mappings before its records began */
-    bool is_runtime; /* it has not yet executed the container's program */
-    bool in_exec;    /* no sample in user mode has followed its exec */
-    bool exited;     /* its first thread has; others may live on */
-    uint64_t began;  /* its fork or its last exec; 0 if that was before its records began */
+    bool complete;      /* else it had mappings before its records began */
+    bool is_runtime;    /* it has not yet executed the container's program */
+    bool in_exec;       /* no sample in user mode has followed its exec */
+    bool lacks_program; /* no file has been mapped since its exec */
+    bool exited;        /* its first thread has; others may live on */
+    uint64_t began;     /* its fork or its last exec; 0 if that was before its records began */
     uint64_t seen;
-    struct mapping *mappings; /* by address */
+    uint64_t next_search, search_pause; /* for an interpreter, while its samples have no chains */
+    struct mapping *mappings;           /* by address */
     size_t mapping_count;
     struct jit_names jit;
+    struct late_names late;
     TAILQ_ENTRY(process) link;
 };
 
@@ -58,7 +71,7 @@ struct process *processes_meet(struct processes *processes, const struct record 
 /* Takes in a side-band record. */
 void processes_apply(struct processes *processes, const struct record *record);
 
-/* A mapping replaces whatever it overlaps. */
+/* A mapping replaces whatever it overlaps. Anonymous memory in a file's place may be a copy of its code. */
 void process_map(struct processes *processes, struct process *process, const struct record *mmap);
 
 const struct mapping *process_find_mapping(const struct process *process, uint64_t address);

@@ -1,11 +1,8 @@
 #include "worker/session.h"
 
-#include "base/memory.h"
-#include "base/warnings.h"
-#include "exporters/formats/pprof.h"
-#include "worker/fetch.h"
+#include "lib/base/memory.h"
+#include "lib/text/warnings.h"
 #include "worker/listing.h"
-#include "worker/stack.h"
 
 #include <stdarg.h>
 
@@ -19,9 +16,14 @@ struct session *session_new(struct worker *worker, uint64_t id, const struct wor
     session->id = id;
     session->scope = must_strdup(begin->scope);
     session->profile = profile_new();
+    session->is_off_cpu = begin->is_off_cpu;
+    session->has_slices = begin->has_slices;
+    session->is_continuous = begin->is_continuous;
     session->fetch.fd = -1;
     processes_init(&session->processes, &worker->binaries);
     STAILQ_INIT(&session->waiting);
+    STAILQ_INIT(&session->chains);
+    STAILQ_INIT(&session->pending);
 
     if (begin->runtime_pid > 0) {
         struct process *first =
@@ -31,23 +33,40 @@ struct session *session_new(struct worker *worker, uint64_t id, const struct wor
     return session;
 }
 
-static void drop_first(struct session *session)
+struct waiting_message *session_copy_message(struct session *session, const struct message *message)
+{
+    struct waiting_message *copy = must_realloc(NULL, 1, sizeof *copy + message->size);
+    copy->message = *message;
+    memcpy(copy + 1, message_body(message), message->size);
+    session->waiting_bytes += sizeof *copy + message->size;
+    session->waiting_reports += is_report(message);
+    return copy;
+}
+
+void session_free_message(struct session *session, struct waiting_message *copy)
+{
+    session->waiting_bytes -= sizeof *copy + copy->message.size;
+    session->waiting_reports -= is_report(&copy->message);
+    free(copy);
+}
+
+void session_drop_first(struct session *session)
 {
     struct waiting_message *first = STAILQ_FIRST(&session->waiting);
     STAILQ_REMOVE_HEAD(&session->waiting, link);
-    session->waiting_bytes -= sizeof *first + first->message.size;
-    session->waiting_reports -= first->message.type == WORKER_REPORT;
-    free(first);
+    session_free_message(session, first);
 }
 
 void session_free(struct session *session)
 {
     while (!STAILQ_EMPTY(&session->waiting))
-        drop_first(session);
-    fetch_release(session);
-    listings_release(session);
+        session_drop_first(session);
+    close_fd(&session->fetch.fd);
+    modules_unref(&session->processes.modules, session->fetch.module);
+    listings_release(&session->listings);
     processes_release(&session->processes);
     profile_free(session->profile);
+    slice_release(&session->slice);
     free(session->frames);
     free(session->scope);
     free(session);
@@ -69,69 +88,4 @@ void session_warn(struct session *session, const char *format, ...)
 bool session_is_overdue(const struct session *session)
 {
     return session->waiting_bytes > WAITING_BYTES_MAX;
-}
-
-static void report(struct session *session, const struct worker_report *asked)
-{
-    AUTO_BUFFER struct buffer stacks = { 0 };
-    buffer_add(&stacks, asked, sizeof *asked);
-    if (profile_samples(session->profile) > 0)
-        pprof_write_stacks(session->profile, &stacks);
-    memcpy(channel_post(&session->worker->channel, WORKER_STACKS, session->id, stacks.length), stacks.data,
-           stacks.length);
-}
-
-/* Gives false if the message must wait. */
-static bool work_on(struct session *session, const struct message *message)
-{
-    const struct record *record = message_record(message);
-
-    if (message->type == WORKER_REPORT) {
-        report(session, message_body(message));
-    } else if (!record) {
-        processes_release(&session->processes);
-        listings_release(session);
-        session->blind_until = MAX(session->blind_until, *(const uint64_t *)message_body(message));
-    } else if (record->type != RECORD_SAMPLE) {
-        /* While one CPU's ring was full, what the others tell of a process may have been undone there. */
-        if (record->time >= session->blind_until)
-            processes_apply(&session->processes, record);
-    } else {
-        struct process *process = processes_meet(&session->processes, record);
-        return listing_complete(session, process, record) &&
-               stack_add(session, process, message_body(message));
-    }
-    return true;
-}
-
-void session_resume(struct session *session)
-{
-    for (struct waiting_message *first; (first = STAILQ_FIRST(&session->waiting)); drop_first(session))
-        if (!work_on(session, &first->message))
-            return;
-    listings_release(session);
-}
-
-static void point_at_payload(struct message *message)
-{
-    struct worker_record *body = message_body(message);
-    if (message->type == WORKER_RECORD)
-        record_point_at(&body->record, body + 1);
-}
-
-void session_take(struct session *session, struct message *message)
-{
-    point_at_payload(message);
-    if (message_record(message))
-        session->latest_time = MAX(session->latest_time, message_record(message)->time);
-    if (STAILQ_EMPTY(&session->waiting) && work_on(session, message))
-        return;
-
-    struct waiting_message *copy = must_realloc(NULL, 1, sizeof *copy + message->size);
-    copy->message = *message;
-    memcpy(copy + 1, message_body(message), message->size);
-    point_at_payload(&copy->message);
-    STAILQ_INSERT_TAIL(&session->waiting, copy, link);
-    session->waiting_bytes += sizeof *copy + message->size;
-    session->waiting_reports += message->type == WORKER_REPORT;
 }

@@ -1,19 +1,20 @@
-/* The profile of one run, in the making. Its records wait, in order, while a sample needs a file. */
+/* The profile of one run, in the making. */
 #pragma once
 
-#include "base/channel.h"
-#include "model/profile.h"
-#include "model/worker_protocol.h"
-#include "symbolization/kernel_symbols.h"
+#include "lib/profile/profile.h"
+#include "lib/protocol/channel.h"
+#include "lib/protocol/worker_protocol.h"
+#include "worker/names/running_kernel.h"
 #include "worker/process.h"
+#include "worker/slices/slice.h"
 
 /* What all sessions share. */
 struct worker {
     struct channel channel;
     struct binary_cache binaries;
     struct binary *vdso; /* may be NULL */
-    struct kernel_symbols *kernel_symbols;
-    uint64_t kernel_symbols_expire;
+    struct running_kernel kernel;
+    uint64_t symbolizers_memory; /* that they are allowed, together */
 };
 
 struct waiting_message {
@@ -23,6 +24,7 @@ struct waiting_message {
 
 enum opener_state {
     OPENER_AWAITED,
+    OPENER_UNNEEDED,
     OPENER_IDLE,
     OPENER_BUSY,
     OPENER_GONE
@@ -35,35 +37,52 @@ struct fetch {
     uint64_t sent;
     struct opener_request request;
     struct module *module; /* that it is for, if any */
+    bool is_for_symbolizer;
 };
 
 struct session {
     struct worker *worker;
     uint64_t id;
     char *scope;
-    struct profile *profile;
+    bool has_slices, is_continuous, is_off_cpu;
+    struct profile *profile; /* of a continuous session, only the frames */
+    struct slice slice;
     struct frame_cache *frames;
     struct processes processes;
     struct fetch fetch;
     size_t warnings;
-    bool warned_of_kernel;
+    bool warned_of_kernel, warned_of_delay;
+    uint64_t cuts_in_cgo; /* this counts toward a warning */
+
+    struct symbolizer_link *symbolizer;   /* main.c makes and frees these */
+    STAILQ_HEAD(, pending_stack) pending; /* worker/pending_stacks.h */
+    size_t pending_bytes;
+    struct table held; /* worker/sleeps.h */
+    size_t held_bytes;
+    struct buffer
+        sleeper;      /* a struct sleeper_copy for the first message that waits; empty if there is none */
+    bool has_sleeper; /* the opener has answered */
 
     STAILQ_HEAD(, waiting_message) waiting;
-    size_t waiting_bytes;
+    STAILQ_HEAD(, waiting_message) chains; /* worker/chains.h */
+    size_t chains_to_skip;
+    size_t waiting_bytes; /* of both */
     size_t waiting_reports;
     uint64_t latest_time; /* of the records that have come */
     uint64_t blind_until;
+    uint64_t report_asked; /* when the report that waits for JIT maps came up; or 0 */
     struct table listings; /* worker/listing.h */
 };
 
 struct session *session_new(struct worker *worker, uint64_t id, const struct worker_begin *begin);
 void session_free(struct session *session);
 
-/* Takes a WORKER_RECORD, WORKER_BLIND or WORKER_REPORT. */
-void session_take(struct session *session, struct message *message);
+/* A copy for one of the queues, which counts as waiting until it is freed. */
+struct waiting_message *session_copy_message(struct session *session, const struct message *message);
+void session_free_message(struct session *session, struct waiting_message *copy);
 
-/* Works through what waits, as far as it can. */
-void session_resume(struct session *session);
+/* Of the messages that wait. */
+void session_drop_first(struct session *session);
 
 /* Whether so much waits that samples go without the files that they need. */
 bool session_is_overdue(const struct session *session);
@@ -74,4 +93,10 @@ void session_warn(struct session *session, const char *format, ...) PRINTF_LIKE(
 static inline const struct record *message_record(const struct message *message)
 {
     return message->type == WORKER_RECORD ? &((struct worker_record *)message_body(message))->record : NULL;
+}
+
+/* Whether it asks for all stacks before it. */
+static inline bool is_report(const struct message *message)
+{
+    return message->type == WORKER_REPORT || message->type == WORKER_CUT;
 }

@@ -3,5 +3,7 @@
 
 #include "worker/session.h"
 
-/* Adds it to the session's profile. Gives false, and adds nothing, if it must wait for a file. */
-bool stack_add(struct session *session, struct process *process, const struct worker_record *sample);
+/* Adds it to the profile, with the frames of the inspector's `chain`. Gives false if it must wait for a file.
+ */
+bool stack_add(struct session *session, struct process *process, const struct worker_record *sample,
+               struct span chain);

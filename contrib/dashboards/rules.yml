@@ -26,7 +26,7 @@ groups:
           sum by (image) (increase(ociperf_image_cpu_seconds_total{image!=""}[1h]))
           / (sum by (image) (increase(ociperf_image_runs_total{image!=""}[1h])) > 0)
 
-  # They tell when the numbers cannot be trusted. What is too much for a container is for its owner to say.
+  # They tell when the numbers cannot be trusted.
   - name: ociperf-alerts
     rules:
       - alert: OciperfStale
@@ -70,9 +70,42 @@ groups:
           summary: Profiles on {{ $labels.instance }} lack samples.
           description: Lower the frequency, or raise ring-size.
       - alert: OciperfCountsAreEstimates
-        expr: min without (id, name, image, uid, event) (ociperf_event_running_ratio) < 0.25
+        expr: min without (id, name, image, uid, namespace, pod, container, event) (ociperf_event_running_ratio) < 0.25
         for: 30m
         labels: {severity: info}
         annotations:
           summary: Some counts on {{ $labels.instance }} are scaled from under a quarter of the time.
           description: More hardware events are asked for than the CPU can count at once. Count fewer.
+
+  # They tell when a container is held back. What is too much is for its owner to say: change the thresholds.
+  - name: ociperf-container-alerts
+    rules:
+      - alert: OciperfContainerThrottled
+        expr: >-
+          sum without (id) (rate(ociperf_cpu_throttled_seconds_total[5m]))
+          / clamp_min(sum without (id) (rate(ociperf_cpu_seconds_total[5m])), 0.04) > 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            A CPU limit holds back {{ with $labels.pod }}{{ $labels.namespace }}/{{ . }}/{{ end }}{{ $labels.name }}
+            on {{ $labels.instance }}.
+          description: It is throttled for over a quarter of its CPU time. `ociperf why` names the limit to raise.
+      - alert: OciperfNoisyNeighbour
+        expr: sum without (id) (rate(ociperf_cpu_wait_caused_seconds_total[5m])) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: >-
+            Other containers on {{ $labels.instance }} wait behind
+            {{ with $labels.pod }}{{ $labels.namespace }}/{{ . }}/{{ end }}{{ $labels.name }}.
+          description: It makes them wait over half a second in each second. Move it to other CPUs, or limit it.
+      # By image, since a job that is killed may be gone before a scrape. A series that is new counts from 0.
+      - alert: OciperfOomKill
+        expr: >-
+          (increase(ociperf_image_oom_kills_total[15m]) > 0
+          or (ociperf_image_oom_kills_total unless last_over_time(ociperf_image_oom_kills_total[1d] offset 15m))) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A container on {{ $labels.instance }} had a process killed for lack of memory.
+          description: Its image is '{{ $labels.image }}'. `ociperf runs --sort oom-kills --since 1h` or `ociperf ls --wide` finds it.

@@ -68,24 +68,58 @@ tests:
           - labels: 'image:ociperf_cpu_seconds_per_run:ratio_increase1h{image="shop"}'
             value: 2
 
-      # The dashboard's hardware panels.
+  - name: the dashboard's hardware panels, which leave out an idle container and another kind of processor
+    interval: 1m
+    input_series:
+      - series: ociperf_processor_info{instance="a", processor="GenuineIntel-6-85"}
+        values: 1x60
+      - series: ociperf_processor_info{instance="arm", processor="0x41-0xd0c"}
+        values: 1x60
+      - series: ociperf_events_total{id="1", instance="a", name="web", image="shop", uid="0", event="cycles"}
+        values: 0+61440x60
+      - series: ociperf_events_total{id="1", instance="a", name="web", image="shop", uid="0", event="instructions"}
+        values: 0+122880x60
+      - series: ociperf_events_total{id="1", instance="a", name="web", image="shop", uid="0", event="cache-misses"}
+        values: 0+480x60
+      - series: ociperf_events_total{id="1", instance="a", name="web", image="shop", uid="0", event="branch-misses"}
+        values: 0+240x60
+      - series: ociperf_events_total{id="2", instance="a", name="idle", event="cycles"}
+        values: 7x60
+      - series: ociperf_events_total{id="2", instance="a", name="idle", event="instructions"}
+        values: 7x60
+      - series: ociperf_events_total{id="2", instance="a", name="idle", event="cache-misses"}
+        values: 7x60
+      - series: ociperf_events_total{id="2", instance="a", name="idle", event="branch-misses"}
+        values: 7x60
+      - series: ociperf_events_total{id="3", instance="arm", name="web", event="cycles"}
+        values: 0+61440x60
+      - series: ociperf_events_total{id="3", instance="arm", name="web", event="instructions"}
+        values: 0+61440x60
+      - series: ociperf_events_total{id="3", instance="arm", name="web", event="cache-misses"}
+        values: 0+9600x60
+      - series: ociperf_events_total{id="3", instance="arm", name="web", event="branch-misses"}
+        values: 0+960x60
+    promql_expr_test:
       - expr: >-
-          bottomk(10, sum by (instance, name, image, uid) (rate(ociperf_events_total{event="instructions", instance=~".*", image=~".*"}[5m]))
-          / (sum by (instance, name, image, uid) (rate(ociperf_events_total{event="cycles", instance=~".*", image=~".*"}[5m])) > 0))
+          bottomk(10, sum by (instance, namespace, pod, name, image, uid) (rate(ociperf_events_total{event="instructions", instance=~".*", namespace=~".*", image=~".*"}[5m]))
+          / (sum by (instance, namespace, pod, name, image, uid) (rate(ociperf_events_total{event="cycles", instance=~".*", namespace=~".*", image=~".*"}[5m])) > 0)
+          and on (instance) ociperf_processor_info{processor="GenuineIntel-6-85"})
         eval_time: 60m
         exp_samples:
           - labels: '{instance="a", name="web", image="shop", uid="0"}'
             value: 2
       - expr: >-
-          topk(10, 1000 * sum by (instance, name, image, uid) (rate(ociperf_events_total{event="cache-misses", instance=~".*", image=~".*"}[5m]))
-          / (sum by (instance, name, image, uid) (rate(ociperf_events_total{event="instructions", instance=~".*", image=~".*"}[5m])) > 0))
+          topk(10, 1000 * sum by (instance, namespace, pod, name, image, uid) (rate(ociperf_events_total{event="cache-misses", instance=~".*", namespace=~".*", image=~".*"}[5m]))
+          / (sum by (instance, namespace, pod, name, image, uid) (rate(ociperf_events_total{event="instructions", instance=~".*", namespace=~".*", image=~".*"}[5m])) > 0)
+          and on (instance) ociperf_processor_info{processor="GenuineIntel-6-85"})
         eval_time: 60m
         exp_samples:
           - labels: '{instance="a", name="web", image="shop", uid="0"}'
             value: 3.90625
       - expr: >-
-          topk(10, 1000 * sum by (instance, name, image, uid) (rate(ociperf_events_total{event="branch-misses", instance=~".*", image=~".*"}[5m]))
-          / (sum by (instance, name, image, uid) (rate(ociperf_events_total{event="instructions", instance=~".*", image=~".*"}[5m])) > 0))
+          topk(10, 1000 * sum by (instance, namespace, pod, name, image, uid) (rate(ociperf_events_total{event="branch-misses", instance=~".*", namespace=~".*", image=~".*"}[5m]))
+          / (sum by (instance, namespace, pod, name, image, uid) (rate(ociperf_events_total{event="instructions", instance=~".*", namespace=~".*", image=~".*"}[5m])) > 0)
+          and on (instance) ociperf_processor_info{processor="GenuineIntel-6-85"})
         eval_time: 60m
         exp_samples:
           - labels: '{instance="a", name="web", image="shop", uid="0"}'
@@ -190,3 +224,68 @@ tests:
             exp_annotations:
               summary: The numbers of gone are over 5 minutes old.
               description: The collector has stopped, cannot write, or is not scraped. Run `ociperf doctor` there.
+
+  - name: containers that are held back, beside ones that hardly are
+    interval: 1m
+    input_series:
+      - series: ociperf_cpu_seconds_total{id="1", instance="a", name="jvm", namespace="prod", pod="shop-0", container="jvm"}
+        values: 0+30x60
+      - series: ociperf_cpu_throttled_seconds_total{id="1", instance="a", name="jvm", namespace="prod", pod="shop-0", container="jvm"}
+        values: 0+20x60
+      - series: ociperf_cpu_wait_caused_seconds_total{id="1", instance="a", name="jvm", namespace="prod", pod="shop-0", container="jvm"}
+        values: 0+6x60
+      - series: ociperf_cpu_seconds_total{id="2", instance="a", name="encoder"}
+        values: 0+240x60
+      - series: ociperf_cpu_throttled_seconds_total{id="2", instance="a", name="encoder"}
+        values: 0+20x60
+      - series: ociperf_cpu_wait_caused_seconds_total{id="2", instance="a", name="encoder"}
+        values: 0+45x60
+      - series: ociperf_cpu_seconds_total{id="3", instance="a", name="idle"}
+        values: 0+0.1x60
+      - series: ociperf_cpu_throttled_seconds_total{id="3", instance="a", name="idle"}
+        values: 0+0.2x60
+    alert_rule_test:
+      - alertname: OciperfContainerThrottled
+        eval_time: 10m
+        exp_alerts: []
+      - alertname: OciperfContainerThrottled
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {instance: a, name: jvm, namespace: prod, pod: shop-0, container: jvm, severity: warning}
+            exp_annotations:
+              summary: A CPU limit holds back prod/shop-0/jvm on a.
+              description: It is throttled for over a quarter of its CPU time. `ociperf why` names the limit to raise.
+      - alertname: OciperfNoisyNeighbour
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {instance: a, name: encoder, severity: warning}
+            exp_annotations:
+              summary: Other containers on a wait behind encoder.
+              description: It makes them wait over half a second in each second. Move it to other CPUs, or limit it.
+
+  - name: an OOM kill, also in an image's first run
+    interval: 1m
+    input_series:
+      - series: ociperf_image_oom_kills_total{instance="a", image="shop"}
+        values: 0x34 1x30
+      - series: ociperf_image_oom_kills_total{instance="a", image="new"}
+        values: _x35 1x30
+      - series: ociperf_image_oom_kills_total{instance="a", image="long-ago"}
+        values: 3x65
+      - series: ociperf_image_oom_kills_total{instance="a", image="healthy"}
+        values: _x35 0x30
+    alert_rule_test:
+      - alertname: OciperfOomKill
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {instance: a, image: shop, severity: warning}
+            exp_annotations:
+              summary: A container on a had a process killed for lack of memory.
+              description: Its image is 'shop'. `ociperf runs --sort oom-kills --since 1h` or `ociperf ls --wide` finds it.
+          - exp_labels: {instance: a, image: new, severity: warning}
+            exp_annotations:
+              summary: A container on a had a process killed for lack of memory.
+              description: Its image is 'new'. `ociperf runs --sort oom-kills --since 1h` or `ociperf ls --wide` finds it.
+      - alertname: OciperfOomKill
+        eval_time: 60m
+        exp_alerts: []

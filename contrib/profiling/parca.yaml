@@ -1,5 +1,6 @@
-# Parca pulls a CPU profile of each container from `ociperf serve --profiles`. Add an entry to
-# http_sd_configs for each host. docs/fleet.md has the limits, and what was checked.
+# Parca pulls one CPU profile of all containers from each host's `ociperf serve --profiles`. The collectors
+# need `continuous-frequency`. docs/guides/profile-servers.md has the limits, and what was checked.
+# /etc/parca/ociperf-token is a copy of the servers' token.
 object_storage:
   bucket:
     type: FILESYSTEM
@@ -8,18 +9,18 @@ object_storage:
 
 scrape_configs:
   - job_name: ociperf
-    # Each recording lasts this long.
+    # Each pull has the samples since the last one. Parca demands a timeout above the interval.
     scrape_interval: 30s
     scrape_timeout: 45s
     authorization:
       credentials_file: /etc/parca/ociperf-token
-    http_sd_configs:
-      - url: http://127.0.0.1:9747/targets
-        refresh_interval: 30s
-        authorization:
-          # In discovery, some versions have no default for the type.
-          type: Bearer
-          credentials_file: /etc/parca/ociperf-token
+    static_configs:
+      # One for each host.
+      - targets: ["127.0.0.1:9747"]
+        labels:
+          # Parca's address may change, so it goes by a name. Give each replica its own.
+          # Not in `params`, to which Parca adds another `seconds` for each target.
+          __param_puller: parca
     profiling_config:
       # Only Go programs have these. process_cpu keeps its defaults, with which Parca sends `seconds`.
       pprof_config:

@@ -1,6 +1,6 @@
 /* containerd's CRI plugin and nerdctl name their containers in annotations. */
-#include "base/text.h"
 #include "engines/engine.h"
+#include "lib/base/text.h"
 
 #define CRI "io.kubernetes.cri."
 
@@ -18,8 +18,11 @@ bool containerd_identify(const struct state *state, UNUSED uint64_t deadline, st
 
     identity->pod_name = identity_text(pod);
     identity->pod_namespace = identity_text(json_string(annotations, CRI "sandbox-namespace"));
-    identity->name =
-        text_equal(type, "sandbox") ? identity_sandbox_name(identity->pod_name) : identity_text(name);
+    identity->sandbox_id = identity_text(json_string(annotations, CRI "sandbox-id"));
+    identity->name = identity_text(name);
+    identity->pod_container = identity_text(name);
+    if (text_equal(type, "sandbox"))
+        identity_name_sandbox(identity);
     identity->image = identity_text(image);
     /* It gives no id, except in place of the name of an image that has none. */
     identity->image_id = identity_image_id(image);

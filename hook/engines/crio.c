@@ -1,6 +1,12 @@
 /* CRI-O names its containers in annotations. */
-#include "base/text.h"
 #include "engines/engine.h"
+#include "lib/base/text.h"
+
+bool crio_is_proven(const struct state *state)
+{
+    const char *id = json_string(state->annotations, "io.kubernetes.cri-o.ContainerID");
+    return id && text_equal(id, state->id);
+}
 
 bool crio_identify(const struct state *state, UNUSED uint64_t deadline, struct identity *identity,
                    UNUSED struct warnings *warnings)
@@ -15,9 +21,11 @@ bool crio_identify(const struct state *state, UNUSED uint64_t deadline, struct i
 
     identity->pod_name = identity_text(pod);
     identity->pod_namespace = identity_text(json_string(annotations, "io.kubernetes.pod.namespace"));
-    /* It calls every sandbox "POD". */
-    identity->name =
-        text_equal(type, "sandbox") ? identity_sandbox_name(identity->pod_name) : identity_text(name);
+    identity->sandbox_id = identity_text(json_string(annotations, "io.kubernetes.cri-o.SandboxID"));
+    identity->name = identity_text(name);
+    identity->pod_container = identity_text(name);
+    if (text_equal(type, "sandbox"))
+        identity_name_sandbox(identity);
     identity->image = identity_text(image);
     /* Which of the two holds the id depends on its version. NAME@sha256:... is a manifest's digest instead.
      */

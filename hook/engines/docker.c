@@ -1,12 +1,12 @@
 /* docker has no annotations. It describes each container in DATA_ROOT/containers/ID/config.v2.json. */
-#include "base/cleanup.h"
-#include "base/memory.h"
-#include "base/text.h"
-#include "deadline.h"
 #include "engines/engine.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 
 #include <fcntl.h>
 
+/* Past this, the container has no name or image. */
 #define FILE_SIZE_MAX (16 * MIB)
 #define ID_DIGITS 64
 #define STORE_NAME "/containers/"
@@ -50,47 +50,51 @@ static char *find_store(const char *bundle)
     return store;
 }
 
-struct lookup {
-    char *bundle;
-    char *id;
-    struct identity identity;
-    struct error error;
-    int result; /* 1 if found, 0 if it is not docker's */
-};
-
-static void lookup_free(struct lookup *lookup)
+static int read_config(const char *folder, json_object **ret, struct error *error)
 {
-    free(lookup->bundle);
-    free(lookup->id);
-    identity_release(&lookup->identity);
-    free(lookup);
+    AUTO_FREE char *path = must_format("%s/config.v2.json", folder);
+    return json_parse_file(AT_FDCWD, path, FILE_SIZE_MAX, json_type_object, ret, error);
 }
-DEFINE_AUTO(lookup, lookup_free)
 
-static int read_description(struct lookup *lookup, const char *store)
+static char *name_of(json_object *container)
 {
-    AUTO_FREE char *path = must_format("%s/%s/config.v2.json", store, lookup->id);
+    const char *name = json_string(container, "Name") ?: "";
+    return identity_text(text_after(name, "/") ?: name);
+}
+
+static void list_names(const char *folder, name_visitor *visit, void *userdata)
+{
+    struct error error;
     AUTO_JSON json_object *container = NULL;
-    int r = json_parse_file(AT_FDCWD, path, FILE_SIZE_MAX, json_type_object, &container, &lookup->error);
+    read_config(folder, &container, &error);
+    AUTO_FREE char *name = name_of(container);
+    if (name)
+        visit(json_string(container, "ID") ?: "", name, userdata);
+}
+
+/* 1 if found, 0 if it is not docker's. */
+static int read_description(const char *bundle, const char *id, struct identity *identity,
+                            struct error *error)
+{
+    AUTO_FREE char *store = find_store(bundle);
+    if (!store)
+        return 0;
+
+    AUTO_FREE char *folder = must_format("%s/%s", store, id);
+    AUTO_JSON json_object *container = NULL;
+    int r = read_config(folder, &container, error);
     if (r < 0)
         return r;
-    if (!text_equal(json_string(container, "ID") ?: "", lookup->id))
-        return FAIL(&lookup->error, -EBADMSG, "%s describes another container", path);
+    if (!text_equal(json_string(container, "ID") ?: "", id))
+        return FAIL(error, -EBADMSG, "%s/config.v2.json describes another container", folder);
 
-    const char *name = json_string(container, "Name") ?: "";
     json_object *config = json_member(container, "Config", json_type_object);
-    lookup->identity.name = identity_text(text_after(name, "/") ?: name);
-    lookup->identity.image = identity_text(json_string(config, "Image"));
-    lookup->identity.image_id = identity_image_id(json_string(container, "Image"));
+    identity->name = name_of(container);
+    identity->image = identity_text(json_string(config, "Image"));
+    identity->image_id = identity_image_id(json_string(container, "Image"));
+    identity->names_folder = MOVE(folder);
+    identity->list_names = list_names;
     return 1;
-}
-
-static void *look_up(void *data)
-{
-    struct lookup *lookup = data;
-    AUTO_FREE char *store = find_store(lookup->bundle);
-    lookup->result = store ? read_description(lookup, store) : 0;
-    return NULL;
 }
 
 bool docker_identify(const struct state *state, uint64_t deadline, struct identity *identity,
@@ -100,20 +104,10 @@ bool docker_identify(const struct state *state, uint64_t deadline, struct identi
     if (!rest || *rest || !state->bundle)
         return false;
 
-    AUTO(lookup) *lookup = NEW(struct lookup);
-    lookup->bundle = must_strdup(state->bundle);
-    lookup->id = must_strdup(state->id);
-    if (!deadline_call(look_up, lookup, deadline_halfway(deadline))) {
-        warnings_add(warnings, "its name and image are unknown: looking for docker's files took too long");
-        (void)MOVE(lookup);
-        return false;
-    }
-    if (lookup->result < 0)
-        warnings_add(warnings, "its name and image are unknown: %s", lookup->error.text);
-    if (lookup->result <= 0)
-        return false;
-
-    *identity = lookup->identity;
-    lookup->identity = (struct identity){ 0 };
-    return true;
+    struct error error;
+    int r = engine_read_files(read_description, state->bundle, state->id, deadline, identity, &error);
+    if (r < 0)
+        warnings_add(warnings, "its name and image are unknown: %s",
+                     r == -ETIME ? "looking for docker's files took too long" : error.text);
+    return r > 0;
 }

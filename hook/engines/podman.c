@@ -1,11 +1,11 @@
 /* podman puts no name in an annotation. It is in the list of containers of its store, near the bundle. */
-#include "base/cleanup.h"
-#include "base/file.h"
-#include "base/memory.h"
-#include "base/text.h"
-#include "deadline.h"
 #include "engines/engine.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 
+/* Past this, the container has no name or image, and gets a warning. */
 #define STORE_SIZE_MAX (64 * MIB)
 #define ENTRY_SIZE_MAX MIB
 
@@ -62,6 +62,13 @@ static int find_entry(const char *text, size_t length, const char *id, json_obje
     return -ENOENT;
 }
 
+static const char *name_of(json_object *entry)
+{
+    json_object *names = json_member(entry, "names", json_type_array);
+    json_object *name = json_length(names) > 0 ? json_object_array_get_idx(names, 0) : NULL;
+    return json_object_is_type(name, json_type_string) ? json_object_get_string(name) : NULL;
+}
+
 int podman_parse_store(const char *text, size_t length, const char *id, struct identity *identity,
                        struct error *error)
 {
@@ -73,12 +80,8 @@ int podman_parse_store(const char *text, size_t length, const char *id, struct i
     /* A JSON text within the JSON. `podman rename` leaves the name in it as it was. */
     const char *metadata_text = json_string(entry, "metadata") ?: "";
     AUTO_JSON json_object *metadata = parse_leading(metadata_text, strlen(metadata_text));
-    json_object *names = json_member(entry, "names", json_type_array);
-    json_object *name = json_length(names) > 0 ? json_object_array_get_idx(names, 0) : NULL;
 
-    identity->name =
-        identity_text(json_object_is_type(name, json_type_string) ? json_object_get_string(name)
-                                                                  : json_string(metadata, "name"));
+    identity->name = identity_text(name_of(entry) ?: json_string(metadata, "name"));
     identity->image = identity_text(json_string(metadata, "image-name"));
     identity->image_id = identity_image_id(json_string(entry, "image"));
     return 0;
@@ -105,68 +108,57 @@ static char *store_near_rootfs(const struct state *state)
     return NULL;
 }
 
-struct lookup {
-    char *store;
-    char *id;
-    struct identity identity;
-    struct error error;
-    int result;
-};
-
-static void lookup_free(struct lookup *lookup)
+static int look_in_file(const char *path, const char *id, struct identity *identity, struct error *error)
 {
-    free(lookup->store);
-    free(lookup->id);
-    identity_release(&lookup->identity);
-    free(lookup);
-}
-DEFINE_AUTO(lookup, lookup_free)
-
-static int look_in_file(struct lookup *lookup, const char *name, struct error *error)
-{
-    AUTO_FREE char *path = must_format("%s/%s", lookup->store, name);
     AUTO_BUFFER struct buffer text = { 0 };
 
     int r = file_read_at(AT_FDCWD, path, STORE_SIZE_MAX, &text);
-    if (r == -EFBIG)
-        return FAIL(error, r, "%s is larger than the limit of %zu bytes", path, STORE_SIZE_MAX);
-    if (r == -EINVAL)
-        return FAIL(error, r, "%s is not a regular file", path);
     if (r < 0)
-        return FAIL(error, r, "cannot read %s: %m", path);
+        return file_explain(r, path, STORE_SIZE_MAX, error);
 
-    r = podman_parse_store(buffer_text(&text), text.length, lookup->id, &lookup->identity, error);
+    r = podman_parse_store(buffer_text(&text), text.length, id, identity, error);
     if (r < 0 && r != -ENOENT)
         error_prefix(error, "%s", path);
     return r;
 }
 
-static void *look_up(void *data)
+static int read_store(const char *store, const char *id, struct identity *identity, struct error *error)
 {
-    struct lookup *lookup = data;
-    lookup->result = FAIL(&lookup->error, -ENOENT, "it is in no list of containers in %s", lookup->store);
-
-    for (size_t i = 0; i < ARRAY_SIZE(store_files) && lookup->result < 0; i++) {
-        struct error error = { "" };
-        int r = look_in_file(lookup, store_files[i], &error);
+    int result = FAIL(error, -ENOENT, "it is in no list of containers in %s", store);
+    for (size_t i = 0; i < ARRAY_SIZE(store_files) && result < 0; i++) {
+        AUTO_FREE char *path = must_format("%s/%s", store, store_files[i]);
+        struct error failure = { "" };
+        int r = look_in_file(path, id, identity, &failure);
         if (r != -ENOENT) {
-            lookup->result = r;
-            lookup->error = error;
+            result = r;
+            *error = failure;
         }
     }
-    return NULL;
+    return result;
+}
+
+static void list_names(const char *store, name_visitor *visit, void *userdata)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(store_files); i++) {
+        AUTO_FREE char *path = must_format("%s/%s", store, store_files[i]);
+        AUTO_JSON json_object *entries = NULL;
+        struct error error;
+        json_parse_file(AT_FDCWD, path, STORE_SIZE_MAX, json_type_array, &entries, &error);
+        for (size_t at = 0; at < json_length(entries); at++) {
+            json_object *entry = json_object_array_get_idx(entries, at);
+            AUTO_FREE char *name = identity_text(name_of(entry));
+            if (name)
+                visit(json_string(entry, "id") ?: "", name, userdata);
+        }
+    }
 }
 
 bool podman_identify(const struct state *state, uint64_t deadline, struct identity *identity,
                      struct warnings *warnings)
 {
-    /* CRI-O lays out its bundles in the same way. */
-    const char *manager = json_string(state->annotations, "io.container.manager") ?: "";
-    bool claimed = text_equal(manager, "libpod");
-    if (text_equal(manager, "cri-o"))
-        return false;
+    bool claimed = text_equal(json_string(state->annotations, "io.container.manager") ?: "", "libpod");
 
-    char *store = store_near_bundle(state) ?: store_near_rootfs(state);
+    AUTO_FREE char *store = store_near_bundle(state) ?: store_near_rootfs(state);
     if (!store) {
         if (claimed)
             warnings_add(warnings, "its name and image are unknown: podman's store is not near its bundle; "
@@ -174,22 +166,17 @@ bool podman_identify(const struct state *state, uint64_t deadline, struct identi
         return false;
     }
 
-    AUTO(lookup) *lookup = NEW(struct lookup);
-    lookup->store = store;
-    lookup->id = must_strdup(state->id);
-    if (!deadline_call(look_up, lookup, deadline_halfway(deadline))) {
+    struct error error;
+    int r = engine_read_files(read_store, store, state->id, deadline, identity, &error);
+    if (r == -ETIME)
         warnings_add(warnings, "its name and image are unknown: reading podman's store in %s took too long",
                      store);
-        (void)MOVE(lookup);
-        return false;
+    else if (r < 0 && (claimed || r != -ENOENT))
+        warnings_add(warnings, "its name and image are unknown: %s", error.text);
+    if (r == 0) {
+        identity->names_folder = MOVE(store);
+        identity->list_names = list_names;
     }
-    if (lookup->result < 0) {
-        if (claimed || lookup->result != -ENOENT)
-            warnings_add(warnings, "its name and image are unknown: %s", lookup->error.text);
-        return false;
-    }
-
-    *identity = lookup->identity;
-    lookup->identity = (struct identity){ 0 };
-    return true;
+    /* Even without a name it is podman's, and its image's annotations must not make it a pod's. */
+    return r != -ENOENT || claimed;
 }

@@ -1,7 +1,7 @@
 /* runc keeps all in ROOT/ID/state.json. */
-#include "base/cleanup.h"
-#include "base/memory.h"
-#include "base/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 #include "runtimes/runtime.h"
 
 /* "KEY=VALUE" for each annotation, and for the bundle. */

@@ -1,8 +1,9 @@
 #include "runtimes/runtime.h"
 
-#include "base/cleanup.h"
-#include "base/file.h"
-#include "base/memory.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/bundle/hook_entry.h"
 
 typedef int parser(const char *text, size_t length, struct state *state, struct error *error);
 
@@ -15,13 +16,10 @@ static int read_file(const char *directory, const char *name, parser *parse, str
     int r = file_read_at(AT_FDCWD, path, RUNTIME_FILE_MAX, &text);
     if (r == -ENOENT || r == -ENOTDIR || r == -EISDIR)
         return FAIL(error, -ENOENT, "there is no file %s", name);
-    if (r == -EFBIG)
-        return FAIL(error, r, "%s is larger than the limit of %zu bytes", name, RUNTIME_FILE_MAX);
-    if (r == -EINVAL)
-        return FAIL(error, r, "%s is not a regular file", name);
     if (r < 0)
-        return FAIL(error, r, "cannot read %s: %m", name);
+        return file_explain(r, name, RUNTIME_FILE_MAX, error);
 
+    state->has_hook |= strstr(buffer_text(&text), HOOK_PROGRAM) != NULL;
     r = parse(buffer_text(&text), text.length, state, error);
     if (r < 0)
         error_prefix(error, "%s", name);

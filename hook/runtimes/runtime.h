@@ -1,8 +1,9 @@
 /* The files in which runtimes keep a container's state. */
 #pragma once
 
-#include "state.h"
+#include "common/state.h"
 
+/* A container with a larger file is not adopted. */
 #define RUNTIME_FILE_MAX (16 * MIB)
 
 /* Reads ROOT/ID, whichever runtime made it. -ENOENT if it holds no container's state. */

@@ -1,7 +1,7 @@
 #include "wrapper/arguments.h"
 
-#include "base/macros.h"
-#include "base/text.h"
+#include "lib/base/macros.h"
+#include "lib/base/text.h"
 
 /* Before the verb. */
 static const char *const flags_with_value[] = { "cgroup-manager", "criu", "log",     "log-format",

@@ -1,9 +1,9 @@
 #include "wrapper/choices.h"
 
-#include "base/config_text.h"
-#include "base/file.h"
-#include "base/memory.h"
-#include "base/text.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+#include "lib/text/config_text.h"
 
 #include <stdlib.h>
 

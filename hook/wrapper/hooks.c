@@ -1,11 +1,11 @@
 #include "wrapper/hooks.h"
 
-#include "base/cleanup.h"
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/log.h"
-#include "cli/bundle.h"
-#include "protocol/protocol.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/bundle/bundle.h"
+#include "lib/protocol/protocol.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -1,8 +1,8 @@
 /* It ends in exec, so the runtime has the caller's pid, descriptors and signals, and gives the exit status.
  */
-#include "base/exit_status.h"
-#include "base/log.h"
-#include "base/text.h"
+#include "lib/base/exit_status.h"
+#include "lib/base/log.h"
+#include "lib/base/text.h"
 #include "messages.h"
 #include "wrapper/arguments.h"
 #include "wrapper/choices.h"
@@ -36,6 +36,7 @@ int main(int argc, char **argv)
         fflush(stdout);
     }
 
+    messages_prefix = "ociperf-runtime: ";
     log_set_sink(messages_write);
     AUTO_CHOICES struct choices choices;
     choices_read(&choices);

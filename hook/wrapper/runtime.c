@@ -1,8 +1,8 @@
 #include "wrapper/runtime.h"
 
-#include "base/cleanup.h"
-#include "base/memory.h"
-#include "base/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
 
 #include <stdint.h>
 #include <sys/stat.h>

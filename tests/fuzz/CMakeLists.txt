@@ -20,6 +20,6 @@ target_link_options(fuzz_request PRIVATE LINKER:--wrap=cgroup_open_path)
 
 # Tracing the comparisons of the edit distance would take most of the time of every target that suggests names.
 if(CMAKE_C_FLAGS MATCHES "fuzzer-no-link")
-  set_source_files_properties("${PROJECT_SOURCE_DIR}/collector/base/text.c" TARGET_DIRECTORY base
+  set_source_files_properties("${PROJECT_SOURCE_DIR}/collector/lib/base/text.c" TARGET_DIRECTORY base
     PROPERTIES COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
 endif()

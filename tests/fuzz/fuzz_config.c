@@ -1,6 +1,6 @@
 /* The configuration file, as it is and as an editor on Windows would save it. */
-#include "counters/vendor_events.h"
-#include "daemon/config_file.h"
+#include "daemon/config/config_file.h"
+#include "events/vendor_events.h"
 #include "support/fuzz.h"
 
 #define PATH "ociperf.conf"

@@ -1,6 +1,6 @@
 /* A list of events, on a made-up machine with two kinds of core. */
-#include "counters/event_list.h"
-#include "counters/vendor_events.h"
+#include "events/event_list.h"
+#include "events/vendor_events.h"
 #include "support/fuzz.h"
 
 static struct event_catalog catalog = { .pmu_folder = "pmus", .tracefs_roots = { "tracing" } };

@@ -1,7 +1,8 @@
-/* Go's line table: its functions, and the sizes of their frames. */
+/* Go's line table: its functions, the sizes of their frames, and their lines. */
 #include "support/fuzz.h"
-#include "symbolization/go_table.h"
-#include "symbolization/symbol.h"
+#include "worker/names/go_table.h"
+#include "worker/symbolizer/go_lines.h"
+#include "worker/symbolizer/source_frames.h"
 
 #define TEXT 0x401000
 
@@ -23,9 +24,25 @@ static void check_frames(const struct go_frames *frames)
 {
     for (size_t i = 0; i < frames->count; i++) {
         const struct go_frame_row *row = &frames->rows[i];
-        CHECK(row->size >= GO_FRAME_OUTERMOST && (i == 0 || row[-1].start < row->start));
+        CHECK(row->size >= GO_FRAME_BARE_SWITCH && (i == 0 || row[-1].start < row->start));
         struct frame_rule rule = go_frames_rule(frames, frames->text + row->start);
         CHECK(rule.kind != RULE_OFFSETS || (row->size >= 0 && rule.cfa_offset >= row->size));
+    }
+}
+
+/* The same bytes serve as the trees of inlined calls. */
+static void check_lines(const struct symbol_table *table, const char *bytes, size_t size)
+{
+    struct go_lines lines = { .function_data = cursor_make(bytes, size) };
+    if (!go_layout_read(bytes, size, &lines.layout) || !lines.layout.is_relative)
+        return;
+    lines.layout.text = lines.layout.text ?: TEXT;
+    go_lines_are_sound(&lines);
+    for (size_t i = 0; i <= MIN(table->count, 16); i++) {
+        AUTO_BUFFER struct buffer frames = { 0 };
+        struct source_frame found[SOURCE_FRAMES_MAX];
+        bool is_found = go_lines_find(&lines, i < table->count ? table->entries[i].start : TEXT, &frames);
+        CHECK(is_found == (source_frames_read(frames.data, frames.length, found) > 0));
     }
 }
 
@@ -40,6 +57,7 @@ bool fuzz_input(const char *bytes, size_t size)
           (table.count == 0 && frames.count == 0 && !go_table_lacks_text(bytes, size)));
     check_functions(&table, bytes, size);
     check_frames(&frames);
+    check_lines(&table, bytes, size);
     go_frames_release(&frames);
     return table.count > 0;
 }

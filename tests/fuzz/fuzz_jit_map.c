@@ -1,6 +1,6 @@
 /* A /tmp/perf-PID.map, read at once and in pieces. */
 #include "support/fuzz.h"
-#include "symbolization/jit_map.h"
+#include "worker/names/jit_map.h"
 
 static bool look_up(struct jit_map *whole, struct jit_map *pieced, uint64_t address)
 {

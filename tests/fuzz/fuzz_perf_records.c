@@ -1,5 +1,5 @@
 /* The bytes of a ring: one record after the other. */
-#include "kernel/registers.h"
+#include "lib/kernel/registers.h"
 #include "sampling/decode.h"
 #include "support/fuzz.h"
 
@@ -37,14 +37,14 @@ bool fuzz_input(const char *bytes, size_t size)
 {
     while (size > 0) {
         struct record record;
-        int used = record_decode(bytes, size, &record);
+        int used = record_decode(bytes, size, true, &record);
         if (used < 0) {
             CHECK(used == -EBADMSG || used == -ENOMSG);
             return false;
         }
         CHECK((size_t)used >= sizeof(struct perf_event_header) && (size_t)used <= size);
         check_record(&record, bytes, (size_t)used);
-        CHECK(record_decode(bytes, (size_t)used - 1, &record) == -EBADMSG);
+        CHECK(record_decode(bytes, (size_t)used - 1, true, &record) == -EBADMSG);
         bytes += used;
         size -= (size_t)used;
     }

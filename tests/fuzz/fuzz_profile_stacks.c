@@ -1,5 +1,5 @@
 /* A profile's stacks, before they are compressed: no mutation would get past gzip's checksum. */
-#include "exporters/formats/pprof.h"
+#include "lib/profile/pprof.h"
 #include "support/report_checks.h"
 
 static void check_entries(const struct profile *profile)

@@ -1,6 +1,6 @@
 /* A client's line, from the socket to a registration with its annotations applied. */
-#include "base/clock.h"
-#include "registration/messages.h"
+#include "lib/base/clock.h"
+#include "server/messages.h"
 #include "support/run_checks.h"
 
 #include <fcntl.h>

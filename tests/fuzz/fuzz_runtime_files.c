@@ -1,5 +1,5 @@
 /* One file, taken for runc's state.json, for crun's status, and for the config.json beside that. */
-#include "container.h"
+#include "container/container.h"
 #include "runtimes/runtime.h"
 #include "support/state_checks.h"
 

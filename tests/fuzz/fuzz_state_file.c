@@ -1,6 +1,6 @@
 /* The collector's state file. The input lacks the last line, whose checksum no mutation would get past. */
-#include "exporters/state_input.h"
-#include "exporters/state_output.h"
+#include "storage/state_input.h"
+#include "storage/state_output.h"
 #include "support/run_checks.h"
 
 #include <zlib.h>

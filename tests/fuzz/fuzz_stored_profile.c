@@ -1,5 +1,5 @@
 /* A stored profile, from its file to each form in which it is shown. Its name has the right checksum. */
-#include "exporters/profile_folder.h"
+#include "storage/profile_folder.h"
 #include "support/report_checks.h"
 
 #include <zlib.h>
@@ -17,7 +17,8 @@ static bool show(const struct profile_part *part)
         return false;
     }
     CHECK(profile_report_merge(report, header, &part->data, &error) == 0);
-    CHECK(report->runs == 2 && report->from <= report->until && report->lost <= INT64_MAX);
+    /* Two parts of one run. */
+    CHECK(report->runs == 1 && report->from <= report->until && report->lost <= INT64_MAX);
     check_report(report);
     return true;
 }

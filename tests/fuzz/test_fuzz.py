@@ -27,7 +27,8 @@ def test_a_short_run_finds_nothing():
     assert sorted(re.findall(r"^(\w+) .* [1-9]\d* executions: no finding$", result.stdout, re.M)) == TARGETS
 
 
-@pytest.mark.parametrize("arguments, words", [(["nonesuch"], "no target 'nonesuch'; there are: config"),
-                                              (["--seconds", "0"], "above 0")])
+@pytest.mark.parametrize("arguments, words", [
+    (["nonesuch"], f"no target 'nonesuch'; there are: {' '.join(TARGETS)}"),
+    (["--seconds", "0"], "above 0")], ids=["target", "seconds"])
 def test_bad_arguments_are_refused(arguments, words):
     assert words in run(HERE / "run", *arguments, status=2).stderr

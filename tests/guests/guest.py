@@ -89,7 +89,7 @@ class Guest:
 
 @contextlib.contextmanager
 def boot(image: Image, *, cpus: int = 1, icount: bool = True, cgroups: CgroupLayout = "v2",
-         processor: str = "cortex-a72") -> Iterator[Guest]:
+         processor: str = "cortex-a72", arguments: str = "") -> Iterator[Guest]:
     """With `icount` the PMU counts instructions and cycles exactly; without it, only cycles, by the clock."""
     ours, theirs = socket.socketpair()
     command = [
@@ -97,7 +97,7 @@ def boot(image: Image, *, cpus: int = 1, icount: bool = True, cgroups: CgroupLay
         "-machine", "virt,gic-version=3", "-cpu", f"{processor},pmu=on", "-smp", str(cpus), "-m", "1G",
         *(["-icount", "shift=0"] if icount else []),
         "-kernel", str(image.kernel), "-initrd", str(image.initramfs),
-        "-append", f"console=ttyAMA0 quiet panic=-1 cryptomgr.notests cgroups={cgroups}",
+        "-append", f"console=ttyAMA0 quiet panic=-1 cryptomgr.notests cgroups={cgroups} {arguments}",
         "-serial", "stdio",
         "-chardev", f"socket,id=agent,fd={theirs.fileno()}",
         "-device", "virtio-serial-device", "-device", "virtserialport,chardev=agent,nr=1",

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness.tools import require, run
 
 from .cross_build import cross_build
-from .sysroot import arm64_sysroot
+from .sysroot import arm64_kernel, arm64_sysroot
 
 SCRIPTS = Path(__file__).parent / "root"
 PROGRAMS = ("busybox", "crun", "runc")
@@ -30,11 +30,12 @@ class Image:
     initramfs: Path
 
 
-def build_image(folder: Path) -> Image:
-    """Writes an initramfs with today's product into `folder`."""
+def build_image(folder: Path, release: str | None = None) -> Image:
+    """Writes an initramfs with today's product into `folder`. The kernel may be another Debian release's."""
     sysroot = arm64_sysroot()
     build = cross_build(sysroot)
-    image = Image(kernel=max(sysroot.glob("boot/vmlinuz-*")), initramfs=folder / "initramfs")
+    kernel_root = arm64_kernel(release) if release else sysroot
+    image = Image(kernel=max(kernel_root.glob("boot/vmlinuz-*")), initramfs=folder / "initramfs")
 
     with tempfile.TemporaryDirectory(dir=folder) as staging:
         root = Path(staging) / "root"
@@ -45,7 +46,7 @@ def build_image(folder: Path) -> Image:
         for program in [packaged["busybox"], *build.glob("tests/workloads/*")]:
             add_program(root / CONTAINER_ROOT.lstrip("/"), program, sysroot)
         shutil.copy(find(sysroot, LIBRARY_FOLDERS, "libpfm.so.4"), root / "lib")  # loaded on demand
-        add_modules(root, image.kernel.name.removeprefix("vmlinuz-"), sysroot)
+        add_modules(root, image.kernel.name.removeprefix("vmlinuz-"), kernel_root)
         listing = "".join(f"{path.relative_to(root)}\n" for path in sorted(root.rglob("*")))
         run(require("cpio"), "--create", "--format=newc", "--owner=0:0", f"--directory={root}",
             f"--file={image.initramfs.resolve()}", input=listing)

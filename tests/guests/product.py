@@ -34,11 +34,12 @@ class Product:
         self._collector_pid: int | None = None
         guest.run(f"mkdir -p {SHARED}")
 
-    def start_collector(self, *flags: str, descriptor_limit: int | None = None) -> None:
+    def start_collector(self, *flags: str, descriptor_limit: int | None = None,
+                        interval: str = "100ms") -> None:
         """Returns when the socket answers."""
         self._collector_pid = int(self.guest.run(f"""
             {f"ulimit -n {descriptor_limit}" if descriptor_limit else ""}
-            ociperfd --state-dir {FOLDER}/state --textfile {FOLDER}/ociperf.prom --interval 100ms \\
+            ociperfd --state-dir {FOLDER}/state --textfile {FOLDER}/ociperf.prom --interval {interval} \\
                 {"" if "--engine" in flags else "--engine cgroup"} {shlex.join(flags)} >{FOLDER}/log 2>&1 &
             until ociperf ls >/dev/null 2>&1; do
                 kill -0 $! || {{ cat {FOLDER}/log; exit 1; }}
@@ -54,10 +55,13 @@ class Product:
             self.guest.run(f"kill {pid}; while kill -0 {pid}; do usleep 10000; done")
 
     def run_container(self, runtime: str, *command: Argument, annotations: Mapping[str, str] | None = None,
-                      stages: Sequence[str] = STAGES, detach: bool = False) -> str:
+                      stages: Sequence[str] = STAGES, detach: bool = False, parent: str = "",
+                      resources: Mapping[str, object] | None = None, root: str = CONTAINER_ROOT) -> str:
         """Runs a container with the hooks of `stages`, and returns its id."""
         id = f"{runtime}-{next(_numbers):04}"
-        config = bundle_config(Path(CONTAINER_ROOT), command, f"/{id}", annotations)
+        config = bundle_config(Path(root), command, f"{parent}/{id}", annotations)
+        if resources:
+            config["linux"]["resources"] = resources
         config["hooks"] = {stage: [hook_entry(stage, SOCKET, hook=HOOK)] for stage in stages}
         config["mounts"].append({"destination": "/shared", "source": SHARED, "options": ["bind"]})
         self.guest.write(f"{FOLDER}/{id}/config.json", json.dumps(config).encode())

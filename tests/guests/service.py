@@ -39,7 +39,7 @@ class Service:
 
 @contextlib.contextmanager
 def installed_service(guest: SystemdGuest) -> Iterator[Service]:
-    """As docs/systemd.md sets it up, but hooks wait 60 s: emulation must not make a start late."""
+    """As docs/reference/systemd.md sets it up, but hooks wait 60 s: emulation must not make a start late."""
     try:
         guest.run(f"""
             systemd-sysusers

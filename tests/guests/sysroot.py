@@ -20,6 +20,7 @@ PACKAGES = (
     "libiberty-dev",
     "libjson-c-dev",
     "liblzma-dev",
+    "libmd-dev",
     "libmicrohttpd-dev",
     "libncurses-dev",
     "libpfm4-dev",
@@ -38,20 +39,27 @@ def arm64_sysroot() -> Path:
     return unpacked_debian("arm64", PACKAGES)
 
 
+def arm64_kernel(release: str) -> Path:
+    return unpacked_debian("arm64", ("linux-image-cloud-arm64",), release)
+
+
 def unpacked_programs() -> Path:
     """Engines and shells that the tests run on this machine without installing them."""
     architecture = run(require("dpkg"), "--print-architecture").stdout.strip()
     return unpacked_debian(architecture, ("containerd", "docker.io", "fish", "zsh"))
 
 
-def unpacked_debian(architecture: str, packages: tuple[str, ...]) -> Path:
-    # The host's own release, so that the C library is the one that its cross-compiler was built for.
-    suite = platform.freedesktop_os_release().get("VERSION_CODENAME", "unstable")
+def unpacked_debian(architecture: str, packages: tuple[str, ...], release: str | None = None) -> Path:
+    # By default the host's own release, whose C library its cross-compiler was built for.
+    own = platform.freedesktop_os_release().get("VERSION_CODENAME", "unstable")
+    suite = release or own
 
     def unpack(folder: Path) -> None:
+        # By itself mmdebstrap adds the security archive, which drops a release when its support ends.
+        mirrors = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").stdout.split()
         run(require("mmdebstrap"), "--variant=extract", f"--architectures={architecture}",
             "--format=directory", f"--include={','.join(packages)}", suite, folder,
-            timeout=DOWNLOAD_TIMEOUT)
+            *(mirrors[:1] if release else []), timeout=DOWNLOAD_TIMEOUT)
         make_links_relative(folder)
 
     return cached(f"{suite}-{architecture}", sorted(packages), unpack)

@@ -2,6 +2,7 @@
 
 import platform
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from harness.tools import require, run
@@ -13,6 +14,7 @@ from .sysroot import DOWNLOAD_TIMEOUT
 USERS = {"alice": 1000, "bob": 1001}
 AGENT = SCRIPTS / "agent"
 PREPARE = Path(__file__).parent / "prepare-systemd"
+PREPARE_PODMAN = PREPARE.with_name("prepare-podman")
 DISK_SIZE = "4G"
 
 # A library that the product or a unit test in the guest links needs its package here.
@@ -41,26 +43,29 @@ PACKAGES = (
 )
 
 
-def installed_debian() -> Path:
-    # The host's own release, so that programs that were built on the host run in it.
-    suite = platform.freedesktop_os_release().get("VERSION_CODENAME", "unstable")
+def installed_debian(packages: tuple[str, ...] = PACKAGES, release: str = "") -> Path:
+    # By default the host's own release, so that programs that were built on the host run in it.
+    suite = release or platform.freedesktop_os_release().get("VERSION_CODENAME", "unstable")
 
     def install(folder: Path) -> None:
         run(require("mmdebstrap"), "--variant=minbase", "--architectures=amd64", "--format=directory",
-            "--dpkgopt=force-unsafe-io", f"--include={','.join(PACKAGES)}", suite, folder,
+            "--dpkgopt=force-unsafe-io", f"--include={','.join(packages)}", suite, folder,
             timeout=DOWNLOAD_TIMEOUT)
 
-    return cached(f"{suite}-systemd", sorted(PACKAGES), install)
+    return cached(f"{suite}-systemd", sorted(packages), install)
 
 
-def disk_key(debian: Path) -> object:
-    return debian.name, AGENT.read_text(), PREPARE.read_text(), USERS, DISK_SIZE
+def disk_key(debian: Path, prepare: Path = PREPARE_PODMAN) -> object:
+    return debian.name, AGENT.read_text(), PREPARE.read_text(), prepare.read_text(), USERS, DISK_SIZE
 
 
-def make_disk(debian: Path, disk: Path) -> None:
+def make_disk(debian: Path, disk: Path, prepare: Path = PREPARE_PODMAN,
+              programs: Sequence[Path] = ()) -> None:
     root = disk.with_suffix(".root")
     run("cp", "--archive", debian, root, timeout=DOWNLOAD_TIMEOUT)
-    shutil.copy(AGENT, root / "usr/local/sbin")
-    run("chroot", root, "sh", "-s", *USERS, input=PREPARE.read_text())
+    for program in AGENT, *programs:
+        shutil.copy(program, root / "usr/local/sbin")
+    for script in PREPARE, prepare:
+        run("chroot", root, "sh", "-s", *USERS, input=script.read_text())
     run(require("mke2fs"), "-q", "-t", "ext4", "-d", root, disk, DISK_SIZE, timeout=DOWNLOAD_TIMEOUT)
     shutil.rmtree(root)

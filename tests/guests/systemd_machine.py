@@ -8,7 +8,7 @@ import shlex
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -76,12 +76,13 @@ class Monitor:
 
 
 @contextlib.contextmanager
-def started(debian: Path, folder: Path, *options: str) -> Iterator[tuple[socket.socket, Path, Monitor]]:
+def started(debian: Path, folder: Path, *options: str,
+            wrapper: Sequence[str] = ()) -> Iterator[tuple[socket.socket, Path, Monitor]]:
     """Gives the agent's channel, the console and the monitor. The disk is the one in `folder`."""
     agent, their_agent = socket.socketpair()
     monitor, their_monitor = socket.socketpair()
     command = [
-        require(QEMU), *machine_options(debian), *options,
+        *wrapper, require(QEMU), *machine_options(debian), *options,
         "-drive", f"file={str(folder / 'disk').replace(',', ',,')},format=raw,if=virtio,cache=unsafe",
         "-chardev", f"socket,id=agent,fd={their_agent.fileno()}",
         "-chardev", f"socket,id=monitor,fd={their_monitor.fileno()}", "-mon", "monitor,mode=control",

@@ -20,3 +20,16 @@ def test_the_engines_agree_on_instructions(product, record_property):
     record_property("difference", f"{counted['shared'] / counted['cgroup'] - 1:+.3%}")
     assert counted["shared"] == pytest.approx(counted["cgroup"], rel=0.01)
     assert counted["shared"] == pytest.approx(INSTRUCTIONS, rel=0.01)
+
+
+@pytest.mark.parametrize("guest", [{"cgroups": "v1"}, {"cgroups": "v2"}], ids=["v1", "v2"], indirect=True)
+@pytest.mark.parametrize("engine", ["cgroup", "shared"])
+def test_hardware_events_count_from_the_programs_exec(product, record_property, engine):
+    product.start_collector("--engine", engine, "--events", "instructions:u")
+    run = product.stat(product.run_container("runc", "instructions", 1_000_000))
+    counted = run["events"]["instructions:u"]["value"]
+
+    record_property("instructions for 1,000,000", counted)
+    assert 1_000_000 <= counted <= 1_020_000  # the C library's start is the program's
+    assert run["setup_cpu_seconds"] > run["cpu_seconds"] and run["quality"] == []
+    assert "WARNING" not in product.guest.run("dmesg").stdout

@@ -110,6 +110,24 @@ def test_under_load_at_most_an_interval_is_lost(product, record_property, engine
     assert product.stat(product.run_container("crun", "true"))["quality"] == []
 
 
+@pytest.mark.parametrize("engine", ["cgroup", "shared"])
+def test_only_a_run_that_lost_counts_is_marked(product, engine):
+    product.start_collector("--engine", engine)
+    loser, bystander = Load(product), Load(product)
+    product.guest.run(loser.run_on(9) + bystander.run_on(9) + switch(0, 9))
+    product.stat(product.run_container("crun", "true"))  # the collector has heard of it by now
+    product.guest.run(bystander.run_on(3))
+    assert loser.stat()["quality"] == bystander.stat()["quality"] == []
+
+    collector = product.guest.run("pidof ociperfd").stdout.strip()
+    product.guest.run(f"kill -STOP {collector}\n{switch(1, 9)}{loser.run_on(9)}{bystander.run_on(3)}"
+                      f"kill -CONT {collector}")
+    wait_until(lambda: loser.stat()["quality"] == ["gap"], "the mark", TIMEOUT_SECONDS)
+    product.guest.run(bystander.run_on(9))
+    bystander.assert_exact()
+    assert bystander.stat()["quality"] == []
+
+
 def test_what_a_cpu_counted_before_it_left_is_kept(product):
     product.start_collector("--interval", "1h")
     load = Load(product, **{"io.ociperf.events": "context-switches,page-faults,cpu-migrations"})
@@ -141,7 +159,7 @@ def test_gaps_in_the_numbers_and_added_cpus(product):
     wait_descriptors(product, descriptors(15, 1))
     product.guest.run(load.run_on(9))
     load.assert_exact()
-    assert load.stat()["quality"] == ["gap"]
+    assert load.stat()["quality"] == []
 
     product.guest.run(f"crun delete --force {load.id}")
     wait_descriptors(product, 0)
@@ -150,7 +168,7 @@ def test_gaps_in_the_numbers_and_added_cpus(product):
 def test_past_the_budget_a_run_is_marked_and_warned_of(product):
     events = {"io.ociperf.events": "page-faults,context-switches,cpu-migrations"}
     product.guest.run(switch(0, *CPUS))
-    product.start_collector("--events", "page-faults", descriptor_limit=160)
+    product.start_collector("--events", "page-faults", descriptor_limit=176)
     load, other = Load(product, **events), Load(product, **events)
     product.guest.run(switch(1, *CPUS))
 
@@ -183,6 +201,16 @@ def test_sampling_resumes(product):
     guest.run(switch(0, 3, 9) + switch(1, 3, 15))
     for cpu in (3, 15):
         wait_until(lambda: sampled_on(cpu), f"a sample on CPU {cpu}", 60)
+
+
+def test_a_continuous_profile_resumes(product):
+    product.start_collector("--continuous-frequency", "99")
+    load = Load(product)
+    product.guest.run(load.move(9) + switch(0, 9) + switch(1, 9) + "sleep 1")
+    profile = f"ociperf profile {load.id} --format folded --since"
+    since = product.guest.run(f"{profile} 1h >/dev/null; sleep 1; date -Iseconds").stdout
+    product.guest.run(load.run_on(9) * 3)
+    assert "main" in product.guest.run(f"{profile} {since.strip()}").stdout
 
 
 def test_a_profile_resumes(product):

@@ -8,7 +8,7 @@ from harness.paths import UNIT_TESTS
 from harness.podman import IMAGE
 
 FAULTS = 50_000
-IDLE_DESCRIPTORS = {"cgroup": 0, "shared": 8}
+IDLE_DESCRIPTORS = 18  # the BPF program's maps and links
 
 
 def pass_hold(guest, number):
@@ -19,9 +19,12 @@ def pass_hold(guest, number):
 
 def wait_stored(service, condition):
     service.guest.run(f"""
-        until [ $(systemctl show --value -p NFileDescriptorStore ociperf) {condition} ]; do
+        for try in $(seq 150); do
+            stored=$(systemctl show --value -p NFileDescriptorStore ociperf)
+            [ $stored {condition} ] && exit
             sleep 0.2
-        done""")
+        done
+        echo "the store has $stored"; ls -l /proc/1/fd; journalctl --unit ociperf --lines 20; exit 1""")
 
 
 @contextlib.contextmanager
@@ -29,7 +32,7 @@ def stepped(service, engine, steps, flags=""):
     """The container `steps`, which faults after each `pass_hold`."""
     service.configure(f"engine = {engine}")
     service.guest.podman_run(f"--rm {IMAGE} noop")
-    wait_stored(service, f"= {IDLE_DESCRIPTORS[engine]}")
+    wait_stored(service, f"= {IDLE_DESCRIPTORS}")
     try:
         service.guest.run(f"""
             mkfifo /run/steps
@@ -84,7 +87,7 @@ def test_faults_are_exact_across_a_restart_and_a_kill(service, record_property, 
             kill -KILL {pid} || true""")
         run = service.stat("steps")
         assert (run["state"], run["quality"]) == ("ended", [])
-        wait_stored(service, f"= {IDLE_DESCRIPTORS[engine]}")
+        wait_stored(service, f"= {IDLE_DESCRIPTORS}")
         held = guest.run(f"ls -l /proc/1/fd /proc/{service.show('MainPID')}/fd").stdout
         assert "libpod" not in held and "perf_event" not in guest.run("ls -l /proc/1/fd").stdout
 
@@ -94,7 +97,7 @@ def test_a_lone_event_is_reopened_on_a_cpu_that_left_between_two_collectors(serv
     guest = service.guest
     # One event makes no group that could dissolve, and this one is not among the shared engine's.
     with stepped(service, engine, 1, "--annotation io.ociperf.events=minor-faults"):
-        wait_stored(service, f"-ge {IDLE_DESCRIPTORS[engine] + 4}")
+        wait_stored(service, f"-ge {IDLE_DESCRIPTORS + 1}")
         pid = service.show("MainPID")
         guest.run(f"""
             kill -STOP {pid}

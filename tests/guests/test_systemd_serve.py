@@ -1,4 +1,4 @@
-"""ociperf-serve.service, set up as docs/fleet.md says."""
+"""ociperf-serve.service, set up as docs/guides/prometheus.md says."""
 
 import re
 
@@ -9,6 +9,7 @@ from .service import GENTLE_SAMPLING
 
 GET = "busybox wget -q -O -"
 URL = "http://127.0.0.1:9747"
+OWN_TOKEN = "/var/lib/ociperf-serve/token"
 DROP_INS = "/etc/systemd/system/ociperf-serve.service.d"
 WITH_PROFILES = b"""[Service]
 LoadCredential=token:/etc/ociperf/token
@@ -16,7 +17,7 @@ Environment="OPTIONS=--profiles --token-file %d/token"
 """
 
 
-def test_it_serves_unprivileged_and_takes_its_token_as_a_credential(service, record_property):
+def test_it_serves_unprivileged_with_its_own_token_or_a_credential(service, record_property):
     guest = service.guest
     service.configure(f"{GENTLE_SAMPLING}\nreader-group = ociperf-readers\n")
     assert guest.run("systemctl is-enabled ociperf-serve", check=False).stdout == "disabled\n"
@@ -24,7 +25,14 @@ def test_it_serves_unprivileged_and_takes_its_token_as_a_credential(service, rec
         guest.podman_run(f"--detach --name web {IMAGE} burn 600000")
         guest.run(f"""
             systemctl start ociperf-serve
-            until {GET} {URL}/metrics | grep -q 'name="web"'; do sleep 0.5; done""", timeout=60)
+            until {GET} {URL}/metrics 2>&1 | grep -q ' 401 '; do sleep 0.5; done""", timeout=60)
+        token = guest.run(f"cat {OWN_TOKEN}").stdout.strip()
+        assert guest.run(f"stat -c %a {OWN_TOKEN}").stdout == "600\n"
+        guest.run(f"""
+            systemctl restart ociperf-serve
+            until {GET} --header 'Authorization: Bearer {token}' {URL}/metrics | grep -q 'name="web"'; do
+                sleep 0.5
+            done""", timeout=60)
         status = guest.run("cat /proc/$(systemctl show --value -p MainPID ociperf-serve)/status").stdout
         assert re.search(r"^Uid:\t[1-9]", status, re.M) and "CapBnd:\t0000000000000000" in status
 

@@ -70,7 +70,7 @@ def test_a_user_reaches_nothing_of_another_or_of_the_host(service, user, other):
 
 
 def test_root_has_a_socket_of_its_own(service):
-    assert service.guest.run(f"stat --format '%U %a' {SOCKET}.root").stdout.split() == ["root", "600"]
+    assert service.guest.run(f"stat --format '%U %a' {SOCKET}.root").stdout.split() == ["ociperf", "600"]
     assert "a flood from a user" not in service.log()
 
 
@@ -83,3 +83,10 @@ def test_users_containers_are_adopted_with_their_names(service):
     runs = listed(service, "root")
     found = sorted((run["uid"], run["name"], run["image"], run["quality"], run["warnings"]) for run in runs)
     assert found == [(USERS[user], "web", IMAGE, ["late-start"], []) for user in FAULTS]
+
+
+@pytest.mark.parametrize("user", FAULTS)
+def test_a_users_rename_is_followed(service, user):
+    for old, new in [("web", "shop"), ("shop", "web")]:
+        service.guest.run(f"podman rename {old} {new}", user=user)
+        wait_until(lambda: [run["name"] for run in listed(service, user)] == [new], f"the name {new}")

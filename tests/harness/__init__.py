@@ -1,1 +1,1 @@
-"""Runs the built programs against real runtimes and the real kernel. See docs/testing.md."""
+"""Runs the built programs against real runtimes and the real kernel. See docs/internals/testing.md."""

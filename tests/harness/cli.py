@@ -14,7 +14,8 @@ Run = dict[str, Any]
 
 # The schema of each subcommand's --json output.
 SCHEMAS = {"ls": "runs", "stat": "run", "add": "run", "remove": "run", "samples": "sample",
-           "events": "events", "top": "top", "doctor": "doctor", "runs": "runs", "diff": "diff"}
+           "events": "events", "top": "top", "doctor": "doctor", "runs": "runs", "diff": "diff",
+           "why": "why"}
 
 
 class Cli:

@@ -16,6 +16,7 @@ from .waiting import wait_until
 
 # `tests/run --all` runs the integration tests under each.
 ENGINE = os.environ.get("OCIPERF_TEST_ENGINE", "cgroup")
+WITHOUT_BTF = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys/kernel/btf && exec "$@"', "sh"]
 
 
 class Collector:
@@ -28,6 +29,7 @@ class Collector:
         self.runtime_roots = runtime_roots
         self.state_dir = folder / "state"
         self.textfile_path = folder / "ociperf.prom"
+        self.textfile_is_default = False
         self.config = folder / "ociperf.conf"
         self.config.touch()
         self.bin = BIN
@@ -55,7 +57,8 @@ class Collector:
 
     def command_line(self, *flags: Argument, interval: str | None = "50ms") -> list[Argument]:
         return [*self.wrapper, self.bin / "ociperfd", "--config", self.config, "--socket", self.socket,
-                "--state-dir", self.state_dir, "--textfile", self.textfile_path,
+                "--state-dir", self.state_dir,
+                *([] if self.textfile_is_default else ["--textfile", str(self.textfile_path)]),
                 *(word for root in self.runtime_roots for word in ("--runtime-root", str(root))),
                 *(["--interval", interval] if interval else []),
                 *([] if "--engine" in flags else ["--engine", ENGINE]), *flags]
@@ -76,19 +79,26 @@ class Collector:
             return True
         return False
 
-    def stop(self) -> None:
-        """Sends SIGTERM. Fails if the collector had died, or does not exit 0."""
+    def stop(self, status: int = 0) -> None:
+        """Sends SIGTERM. Fails if the collector had died, or exits with another status."""
         if not self._running:
             return
         self._running = False
         try:
             assert self.process.popen.poll() is None, f"ociperfd died: {self.process.popen.returncode}"
             self.process.popen.terminate()
-            self.process.wait()
+            self.process.wait(status=status)
             self._check_filters()
         finally:
             self.process.kill()
             print(f"ociperfd's log:\n{self.log}")
+
+    def wait_exit(self, status: int) -> None:
+        """For a collector that ends by itself."""
+        wait_until(lambda: self.process.popen.poll() is not None, "the collector's exit")
+        self._running = False
+        self.process.wait(status=status)
+        self._check_filters()
 
     def kill(self) -> None:
         """A crash that the test means to cause."""

@@ -14,12 +14,13 @@ from .waiting import wait_until
 
 
 @contextlib.contextmanager
-def mounted(source: Path, mount_point: Path, hangs: bool) -> Iterator[Process]:
+def mounted(source: Path, mount_point: Path, hangs: bool, in_reads_only: bool = False) -> Iterator[Process]:
     """Put it below the `folder` fixture, which unmounts it. The server prints who hangs on it."""
     if not importlib.util.find_spec("fusepy") or not Path("/dev/fuse").exists():
         unavailable("needs python3-fusepy and /dev/fuse")
     mount_point.mkdir()
-    server = Process([sys.executable, "-m", __name__, source, mount_point, "hangs" if hangs else "answers"],
+    hanging = ["read"] if in_reads_only else ["getattr", "open", "read", "flush", "statfs"]
+    server = Process([sys.executable, "-m", __name__, source, mount_point, *(hanging if hangs else [])],
                      {"PYTHONPATH": str(Path(__file__).parents[1])})
     try:
         wait_until(lambda: mount_point.is_mount() or server.popen.poll() is not None, "the FUSE mount")
@@ -29,12 +30,12 @@ def mounted(source: Path, mount_point: Path, hangs: bool) -> Iterator[Process]:
         server.kill()
 
 
-def _serve(source: str, mount_point: str, hangs: bool) -> None:
+def _serve(source: str, mount_point: str, hanging: list[str]) -> None:
     fusepy: Any = importlib.import_module("fusepy")
 
     class Mirror(fusepy.Operations):
         def __call__(self, operation: str, *arguments: Any) -> Any:
-            if hangs and operation in ("getattr", "open", "read", "flush", "statfs"):
+            if operation in hanging:
                 with contextlib.suppress(OSError):
                     caller = Path(f"/proc/{fusepy.fuse_get_context()[2]}/comm").read_text().strip()
                     if caller.startswith("ociperf"):
@@ -55,4 +56,4 @@ def _serve(source: str, mount_point: str, hangs: bool) -> None:
 
 
 if __name__ == "__main__":
-    _serve(sys.argv[1], sys.argv[2], sys.argv[3] == "hangs")
+    _serve(sys.argv[1], sys.argv[2], sys.argv[3:])

@@ -10,8 +10,10 @@ from typing import Any, Iterator
 import pytest
 
 from .cgroups import Cgroup
+from .collector import Collector
 from .mock_collector import MockCollector
 from .paths import HOOK
+from .profiles import helpers
 from .tools import Argument, Result, require, run, unavailable
 
 
@@ -49,6 +51,20 @@ class Hook:
                 lines.append(self.log.recv(1 << 16).decode())
             except BlockingIOError:
                 return "\n".join(lines)
+
+
+def adopters(collector: Collector) -> list[int]:
+    """The live hooks that adopt for this collector."""
+    return helpers(collector, "hook")
+
+
+def record_state(folder: Path, uid: int, pid: int) -> None:
+    """Writes what a user's crun keeps of a container with that first process."""
+    ticks = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[19])
+    folder.mkdir(parents=True)
+    (folder / "config.json").write_text("{}")
+    (folder / "status").write_text(json.dumps({"pid": pid, "process-start-time": ticks}))
+    run("chown", "-R", uid, folder.parent)
 
 
 @pytest.fixture

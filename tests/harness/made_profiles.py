@@ -29,7 +29,10 @@ class Stack:
     frames: Sequence[Frame | str]  # outermost first
     samples: int
     comm: str = "shop"
-    cut: bool = False
+    cut: bool | str = False  # or its cause
+    process: str = ""
+    pid: int = 0
+    period: int = PERIOD
 
 
 SHOP = (
@@ -37,7 +40,7 @@ SHOP = (
     Stack(["main", "serve", "walk", "walk", "walk"], 40),
     Stack(["main", "serve", Frame("write", "/lib/libc.so.6", 0x2000, "beef"),
            Frame("vfs_write", "[kernel]", 0xffffffff81000000, "")], 24),
-    Stack([Frame(None, "/lib/libz.so.1", 0x4a2f, "")], 16, comm="packer", cut=True))
+    Stack([Frame(None, "/lib/libz.so.1", 0x4a2f, "")], 16, comm="packer", cut="size"))
 
 
 def _varint(number: int) -> bytes:
@@ -60,10 +63,12 @@ def encode(stacks: Sequence[Stack]) -> bytes:
     fields = [(1, _message((1, text(name)), (2, text("count")))) for name in ("samples", "weight")]
     for stack in stacks:
         frames = [Frame(frame) if isinstance(frame, str) else frame for frame in reversed(stack.frames)]
-        labels = {"comm": stack.comm, **({"cut": "true"} if stack.cut else {})}
+        optional = {"cut": "true" if stack.cut is True else stack.cut,
+                    "process": stack.process, "pid": stack.pid}
+        labels = {"comm": stack.comm, **{key: str(value) for key, value in optional.items() if value}}
         fields.append((2, _message(
             *((1, ids.setdefault(frame, len(ids) + 1)) for frame in frames),
-            (2, stack.samples), (2, stack.samples * PERIOD),
+            (2, stack.samples), (2, stack.samples * stack.period),
             *((3, _message((1, text(key)), (2, text(value)))) for key, value in labels.items()))))
     for frame, number in ids.items():
         lines = [(4, _message((1, number)))] if frame.name else []

@@ -18,7 +18,7 @@ class MockSystemd:
 
     def __init__(self, folder: Path) -> None:
         self.wrapper = [sys.executable, "-S", "-I", __file__, str(folder)]
-        self.capacity = 8000
+        self.capacity = 8192
         self._store: list[tuple[str, int]] = []
         self._lock = threading.Lock()
         self._stopping = False
@@ -34,6 +34,17 @@ class MockSystemd:
         """One for each stored descriptor but the shared engine's own."""
         with self._lock:
             return [name for name, _ in self._store if not name.startswith("bpf")]
+
+    def engine_descriptors(self) -> int:
+        with self._lock:
+            return sum(name.startswith("bpf") for name, _ in self._store)
+
+    def take(self, name: str) -> int:
+        """Removes the one descriptor of that name, and gives it."""
+        with self._lock:
+            [descriptor] = [each for known, each in self._store if known == name]
+            self._store.remove((name, descriptor))
+            return descriptor
 
     def add(self, name: str, descriptor: int) -> None:
         with self._lock:

@@ -1,13 +1,15 @@
 """Reading profiles, and making programs whose profiles can be told apart."""
 
 import contextlib
+import ctypes
 import os
 import re
 import shutil
+import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Iterator
 
 import pytest
 
@@ -25,6 +27,8 @@ RUNTIME_FRAME = "[container runtime]"
 class Profile:
     stacks: dict[tuple[str, ...], int]  # from the comm and the frames, outermost first, to the weight
     messages: str
+    container: str = ""
+    samples: int = 0
 
     @classmethod
     def parse(cls, folded: str, messages: str = "") -> "Profile":
@@ -127,3 +131,17 @@ def is_alive(pid: int) -> bool:
         return "State:\tZ" not in Path(f"/proc/{pid}/status").read_text()
     except OSError:
         return False
+
+
+@contextlib.contextmanager
+def hung(pid: int) -> Iterator[None]:
+    """Stops one of a collector's helpers as a debugger does, so that SIGCONT does not make it go on."""
+    seize, interrupt = 0x4206, 0x4207  # linux/ptrace.h
+    ptrace = ctypes.CDLL(None).ptrace
+    assert ptrace(seize, pid, None, None) == 0 and ptrace(interrupt, pid, None, None) == 0
+    os.waitpid(pid, 0)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)

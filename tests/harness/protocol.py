@@ -1,4 +1,4 @@
-"""A raw client of the collector's socket (docs/protocol.md), for good requests and bad ones."""
+"""A raw client of the collector's socket (docs/reference/protocol.md), for good requests and bad ones."""
 
 import contextlib
 import json

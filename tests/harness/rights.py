@@ -7,7 +7,7 @@ CAPABILITIES = {1: "dac_override", 2: "dac_read_search", 5: "kill", 6: "setgid",
                 40: "checkpoint_restore"}
 
 LOOK_ANYWHERE = {"dac_read_search", "sys_ptrace"}
-COLLECTOR = LOOK_ANYWHERE | {"perfmon", "ipc_lock"}
+COLLECTOR = LOOK_ANYWHERE | {"perfmon", "ipc_lock", "bpf"}
 ROOTS_OPENER = LOOK_ANYWHERE | {"checkpoint_restore"}
 LAUNCHER = ROOTS_OPENER | {"setuid", "setgid", "kill", "syslog"}
 WORKER_ID = 65529

@@ -2,8 +2,10 @@
 
 import contextlib
 import http.client
+import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Iterator, Mapping, Sequence
 from urllib.parse import urlencode
 
@@ -34,6 +36,8 @@ class Server:
             return re.search(r"[Ll]istening on.*127\.0\.0\.1:([1-9]\d*)\D", process.stderr)
 
         self.process = process
+        self.token_file: Path | None = None
+        self.headers: Mapping[str, str] = {}  # for a request that is given none
         self.port = int(wait_until(listening, "the server's port")[1])
         self.address = f"127.0.0.1:{self.port}"
 
@@ -45,7 +49,8 @@ class Server:
     def get(self, path: str, headers: Mapping[str, str] | None = None, method: str = "GET",
             **parameters: object) -> Answer:
         with contextlib.closing(self.connect()) as connection:
-            connection.request(method, f"{path}?{urlencode(parameters)}", headers=headers or {})
+            connection.request(method, f"{path}?{urlencode(parameters)}",
+                               headers=self.headers if headers is None else headers)
             response = connection.getresponse()
             return Answer(response.status, response.headers, response.read())
 
@@ -61,9 +66,16 @@ def running(command: Sequence[Argument]) -> Iterator[Server]:
 
 @contextlib.contextmanager
 def serving(cli: Cli, *flags: Argument) -> Iterator[Server]:
-    """Fails unless SIGTERM ends it with the status 0."""
+    """Fails unless SIGTERM ends it with the status 0. Requests have its own token, if it made one."""
+    home = cli.socket.parent / f"home-{getattr(cli, 'uid', 0)}"
+    home.mkdir(exist_ok=True)
+    os.chown(home, getattr(cli, "uid", -1), -1)
     command = cli.command_line("--socket", cli.socket, "serve", "--listen", "127.0.0.1:0", *flags)
-    with running(command) as server:
+    at_home = ["env", "-u", "XDG_STATE_HOME", "-u", "STATE_DIRECTORY", f"HOME={home}"]
+    with running([*at_home, *command]) as server:
+        if said := re.search(r"the token is in (\S+):", server.process.stderr):
+            server.token_file = Path(said[1])
+            server.headers = {"Authorization": f"Bearer {server.token_file.read_text().strip()}"}
         yield server
         server.process.popen.terminate()
         server.process.wait()

@@ -46,3 +46,28 @@ def test_memory_compares_the_last_period_with_the_fourth():
 
 def test_memory_table_has_a_row_for_each_period():
     assert run(*MEMORY).stdout.count(" and ") == 10
+
+
+def test_debug_gives_ratios_to_perf_for_both_kinds_of_file(peers):
+    command = f"{SOURCE}/tests/bench/profile debug --megabytes 5 --seconds 0.5 --json"
+    report = json.loads(run(*command.split(), timeout=300).stdout)
+    assert 5 <= report["debug_megabytes"] < 7
+    assert [each["file"] for each in report["comparisons"]] == ["plain", "compressed"]
+    for each in report["comparisons"]:
+        assert each["cpu_ratio"] == pytest.approx(each["ours"]["cpu_ms"] / each["perf"]["cpu_ms"])
+        assert "ociperf-symbols" in each["ours"]["peaks_mib"]
+
+
+def test_languages_gives_each_slowdown_and_ratios_to_py_spy():
+    command = f"{SOURCE}/tests/bench/profile languages --rounds 2 --seconds 0.5 --json"
+    report = json.loads(run(*command.split(), timeout=900).stdout)
+    assert list(report["slowdowns"]) == ["Python", "Java", "Node"]
+    cpu = {tool: spread["median"] for tool, spread in report["python_cpu_ms"].items()}
+    assert report["python_cpu_ratios"]["py-spy"] == pytest.approx(cpu["ociperf"] / cpu["py-spy"])
+
+
+def test_continuous_gives_both_variants_and_each_query():
+    command = f"{SOURCE}/tests/bench/profile continuous --containers 3 --rounds 2 --seconds 1 --json"
+    report = json.loads(run(*command.split(), timeout=300).stdout)
+    assert report["use"]["continuous"]["memory_mib"] > report["use"]["counting"]["memory_mib"]
+    assert len(report["query_seconds"]) == 4 and report["start_ratio"]["median"] > 0

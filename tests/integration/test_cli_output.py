@@ -27,7 +27,7 @@ def a_run(**members):
         "id": "4f0c9d" * 10 + "abcd", "name": "web", "image": "localhost/shop:2", "image_id": None, "uid": 0,
         "state": "ended", "origin": "prestart", "pid": 4242, "pod": None,
         "cgroup": {"id": 8123, "path": "/machine.slice/web.scope"}, "namespaces": {}, "labels": {},
-        "started": 1766640000.0, "ended": 1766640005.0, "cpu_seconds": 1.25,
+        "started": 1766640000.0, "ended": 1766640005.0, "elapsed_seconds": 5.0, "cpu_seconds": 1.25,
         "events": {"context-switches": counted(50), "page-faults": counted(1234567)},
         "quality": [], "warnings": [], **members}
 
@@ -180,7 +180,7 @@ def test_columns_line_up_in_any_locale(cli, answer, monkeypatch):
     assert len({width(line) for line in lines}) == 1
 
 
-@pytest.mark.parametrize("command", [("ls", "--all"), ("stat", "x")])
+@pytest.mark.parametrize("command", [("ls", "--all"), ("ls", "--all", "--wide"), ("stat", "x")])
 def test_every_text_stays_text_on_a_terminal(cli, answer, command):
     odd = "a\x1b[2J\n\x9b\u202e%s%n"
     answer(reply_with(a_run(id=odd + "1", name=odd, image=odd, labels={odd: odd}, warnings=[odd],
@@ -188,7 +188,10 @@ def test_every_text_stays_text_on_a_terminal(cli, answer, command):
                             events={odd: counted(1), "page-faults": {"value": None, "error": odd}})))
     output = cli(*command).stdout
     assert all(line.isprintable() for line in output.split("\n"))
-    assert output.count(r"a\x1b[2J\x0a\u009b\u202e%s%n") == output.count("[2J") > 4
+    # Without --wide, the pod's name loses its middle.
+    cut = command == ("ls", "--all")
+    assert output.count("…") == cut
+    assert output.count(r"a\x1b[2J\x0a\u009b\u202e%s%n") + cut == output.count("[2J") > 4
 
 
 def test_json_is_the_collectors_own_text(cli, answer):
@@ -257,7 +260,7 @@ def test_add_sends_its_options_as_annotations(cli, answer, cgroup):
     assert "cycles is unknown: this machine has no hardware counters" in result.stderr
 
 
-@pytest.mark.parametrize("member", a_run())
+@pytest.mark.parametrize("member", [member for member in a_run() if member != "elapsed_seconds"])
 def test_the_schema_rejects_a_missing_or_mistyped_member(member):
     for run in {key: value for key, value in a_run().items() if key != member}, a_run(**{member: True}):
         with pytest.raises(jsonschema.ValidationError):
@@ -268,6 +271,9 @@ def test_the_schema_rejects_a_missing_or_mistyped_member(member):
     ("run", a_run(events={"cycles": {"value": None}})),
     ("run", a_run(events={"cycles": {**counted(0), "error": "unknown, yet 0"}})),
     ("run", a_run(events={"cycles": counted(1, 1.5)})),
+    ("run", a_run(elapsed_seconds=True)),
+    ("run", a_run(exit={"code": 1})),
+    ("run", a_run(command={"program": "sh", "digest": "-c"})),
     ("run", a_run(state="refused")),
     ("run", a_run(state="running")),
     ("reply", {"type": "run", "run": {}}),

@@ -42,6 +42,9 @@ def rows(table):
 @pytest.mark.parametrize("arguments, members", [
     (("web",), {"container": "web"}),
     (("--image", "shop:2"), {"image": "shop:2"}),
+    (("image:shop:2", "--since", "2020-01-01T00:00Z", "--limit", "3"),
+     {"image": "shop:2", "from": 1577836800, "limit": 3}),
+    (("--all", "--until", "2020-01-01T00:10Z"), {"all": True, "from": 1577836800, "until": 1577837400}),
     (("web", "-d", "200ms", "-F", "997", "-e", "page-faults"),
      {"container": "web", "duration": 0.2, "frequency": 997, "event": "page-faults"})])
 def test_the_request_has_only_what_was_asked(cli, mock, arguments, members):
@@ -53,7 +56,14 @@ def test_the_request_has_only_what_was_asked(cli, mock, arguments, members):
     ((), "CONTAINER or --image is missing"), (("",), "is missing"), (("a", "b"), "give one CONTAINER"),
     (("a", "--image", "b"), "not both"), (("a", "--format", "svg"), "top, folded, pprof or html"),
     (("a", "-d", "0"), "--duration: "), (("a", "-F", "0"), "--frequency: "), (("a", "-n", "0"), "--rows: "),
-    (("a", "-n", "3", "-f", "html"), "only for the table"), (("a", "--json"), "unknown option")])
+    (("a", "-n", "3", "-f", "html"), "only for the table"), (("a", "--json"), "unknown option"),
+    (("image:",), "name is missing"), (("a", "--limit", "1"), "runs of image:REF"),
+    (("image:a", "--since", "1h", "-d", "1s"), "not for a new recording"),
+    (("image:a", "--since", "soon"), "not a time"), (("a", "--sort", "name"), "self or total"),
+    (("a", "--split", "cpu"), "process or thread"), (("a", "--split", "thread", "-f", "html"), "only for"),
+    (("a", "--all"), "not both"), (("--all", "-d", "1s"), "not for a new recording"),
+    (("a", "--since", "1h", "--until", "2h"), "not after --since"), (("a", "--until", "soon"), "--until: "),
+    (("a", "-o", "x.svg"), "use .html for a flame graph")])
 def test_wrong_usage_asks_nothing(cli, mock, arguments, words):
     assert words in cli("profile", *arguments, status=2).stderr
     assert not mock.received
@@ -137,6 +147,82 @@ def test_the_hint_fits_the_lack(cli, mock, stacks, hint):
     assert [hint in line for line in hints] == ([True] if hint else [])
 
 
+def jit(process, *others, **members):
+    return [Stack([Frame(None, "[jit]")], 100, process=process, **members),
+            *(Stack([Frame("f", file)], 1, process=name) for name, file in others)]
+
+
+@pytest.mark.parametrize("stacks, hint, wrong", [
+    (jit("app", ("helper", "/bin/node"), ("app", "/jdk/libjvm.so")), "DumpPerfMapAtExit", "node"),
+    (jit("app", ("helper", "/jdk/libjvm.so"), ("app", "/lib/libnode.so.108")), "--perf-basic-prof", "-XX"),
+    (jit("java", cut="rules"), "PreserveFramePointer", "stack-size"),
+    (jit("luajit"), "perf-PID.map", "node"),
+    ([Stack([Frame(None, "/usr/bin/python3.11")], 100)], "Python 3.9 and BPF", "symbols"),
+    ([Stack([Frame(None, "/lib/libpython3.13.so.1.0")], 100)], "-X perf` adds", "3.12"),
+    ([Stack(["f"], 100, cut="rules")], "end in /usr/bin/shop", "stack-size"),
+    ([Stack(["f"], 100, cut=True)], "100.0% cut", "hint")])
+def test_a_hint_is_for_that_program(cli, mock, stacks, hint, wrong):
+    reply_with(mock, part(stacks))
+    table = cli("profile", "web").stdout
+    assert hint in table and wrong not in "".join(re.findall("^hint: .*", table, re.M))
+
+
+def test_no_hint_names_a_remedy_that_cannot_help(cli, mock):
+    reply_with(mock, part([Stack([Frame(None)], 100, cut="size")], stack_size=60 << 10, lost=9,
+                          lost_elsewhere=9, warnings=["/usr/bin/shop has no names: it was gone"]))
+    assert not re.search("stack-size|ring-size|symbols", cli("profile", "web").stdout)
+
+
+def test_the_figures_go_by_weight_and_the_rate_is_the_true_one(cli, mock):
+    reply_with(mock, part([Stack(["early"], 500, period=PERIOD // 50), Stack([Frame(None)], 90, cut=True)]))
+    table = cli("profile", "web").stdout
+    assert "sampled at a mean of 590 Hz\n590 samples, 0 lost, 90.0% cut stacks, 90.0% unnamed" in table
+
+
+def test_an_image_is_headed_as_one_and_a_restart_makes_no_second_run(cli, mock):
+    reply_with(mock, part(SHOP), part(SHOP, "web", **{"from": 1766640010, "until": 1766640015}))
+    assert cli("profile", "image:shop").stdout.startswith("Profile of 'shop:2' (1 run): 4.00s")
+    assert cli("profile", "web").stdout.startswith("Profile of 'web' (shop:2): 4.00s")
+
+
+def test_the_table_sorts_by_total(cli, mock):
+    assert list(rows(cli("profile", "web", "--sort", "total", "-n", 3).stdout)) == ["main", "serve", "parse"]
+
+
+TEAM = [Stack(["main", "serve"], 50, "worker-1", process="shop", pid=7),
+        Stack(["main", "serve"], 25, "worker-2", process="shop", pid=8),
+        Stack(["main", "sweep"], 15, "gc", process="shop", pid=7),
+        Stack(["main", "pack"], 10, "gc", process="a-long-process-", pid=9)]
+
+
+@pytest.mark.parametrize("kind, expected", [
+    ("process", {"Process 'shop' (pid 7): 65.00%": {"serve": 50, "sweep": 15},
+                 "Process 'shop' (pid 8): 25.00%": {"serve": 25},
+                 "Process 'a-long-process-' (pid 9): 10.00%": {"pack": 10}}),
+    ("thread", {"Thread 'worker-1': 50.00%": {"serve": 50}, "Thread 'gc': 25.00%": {"sweep": 15, "pack": 10},
+                "Thread 'worker-2': 25.00%": {"serve": 25}})])
+def test_the_table_splits(cli, mock, kind, expected):
+    reply_with(mock, part(TEAM))
+    tables = cli("profile", "web", "--split", kind).stdout.split("\n\n")[1:]
+    assert [(table.splitlines()[0], {name: own for name, (own, _) in rows(table).items() if own})
+            for table in tables] == list(expected.items())
+
+
+@pytest.mark.parametrize("arguments, samples", [
+    (("--process", "shop"), 90), (("--process", "7"), 65), (("--thread", "worker-*"), 75),
+    (("--process", "shop", "--thread", "gc"), 15), (("--process", "a-long-process-name"), 10)])
+def test_a_profile_is_filtered(cli, mock, arguments, samples):
+    reply_with(mock, part(TEAM))
+    folded = cli("profile", "web", "-f", "folded", *arguments).stdout
+    assert sum(int(line.split()[-1]) for line in folded.splitlines()) == samples * PERIOD
+
+
+def test_a_filter_that_matches_nothing_lists_what_there_is(cli, mock):
+    reply_with(mock, part(TEAM))
+    assert "has: shop, a-long" in cli("profile", "web", "--process", "shpo", status=1).stderr
+    assert "has: worker-1, gc" in cli("profile", "web", "--process", "7", "--thread", "x", status=1).stderr
+
+
 def test_runs_are_merged(cli, mock):
     reply_with(mock, part(SHOP, lost=1), part(b"", "idle"),
                part([Stack(["main", "serve"], 200)], "web2", lost=2, frequency=997))
@@ -147,8 +233,9 @@ def test_runs_are_merged(cli, mock):
 
 
 def test_runs_of_another_event_are_left_out_by_name(cli, mock):
-    earlier = part([Stack(["old"], 9)], event="cycles", unit="events", until=1766640001)
-    reply_with(mock, earlier, part(SHOP), earlier)
+    first, second = (part([Stack(["old"], 9)], name, event="cycles", unit="events", until=1766640001)
+                     for name in "ab")
+    reply_with(mock, first, part(SHOP), second)
     table = cli("profile", "--image", "shop:2").stdout
     assert QUALITY in table and "left out 2 earlier runs that sampled cycles" in table
 
@@ -169,11 +256,10 @@ def test_a_damaged_run_costs_only_itself(cli, mock, bad, words):
 
 @pytest.mark.parametrize("name, start", [
     ("a.html", b"<!DOCTYPE"), ("a.HTM", b"<!DOCTYPE"), ("a.pprof", b"\x1f\x8b"), ("a.pb.gz", b"\x1f\x8b"),
-    ("a.folded", b"packer;"), ("a.txt", b"Profile of"), ("a", b"Profile of"), ("a.svg", b"Profile of")])
+    ("a.folded", b"packer;"), ("a.txt", b"Profile of"), ("a", b"Profile of")])
 def test_the_suffix_picks_the_format_unless_one_is_named(cli, mock, folder, name, start):
     result = cli("profile", "web", "-o", folder / name)
     assert (folder / name).read_bytes().startswith(start) and result.stdout == ""
-    assert ("names no format" in result.stderr) == (name == "a.svg")
     cli("profile", "web", "-o", folder / name, "--format", "folded")
     assert (folder / name).read_bytes().startswith(b"packer;")
 

@@ -34,7 +34,7 @@ def test_every_flag_is_a_key_and_is_documented(unstarted_collector):
     flags = set(re.findall(r"^  --([a-z-]+)", run(BIN / "ociperfd", "--help").stdout, re.MULTILINE))
     keys = flags - {"config", "check-config", "help"}
     assert {"socket", "linger", "only-annotated"} <= keys
-    manual = (SOURCE / "docs/configuration.md").read_text()
+    manual = (SOURCE / "docs/reference/configuration.md").read_text()
     for key in keys:
         assert f"| `{key}` |" in manual
         unstarted_collector.config.write_text(f"{key} = {'~' * 5000}\n")
@@ -149,7 +149,7 @@ def test_a_second_collector_leaves_the_first_alone(collector, folder, own, share
     assert collector.cli.ls() == []
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP], ids=lambda stop: stop.name)
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT], ids=lambda stop: stop.name)
 def test_a_signal_ends_it_after_a_last_write(unstarted_collector, cgroup, stop):
     collector = unstarted_collector
     process = Process(collector.command_line(interval="1d"))

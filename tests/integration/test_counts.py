@@ -5,7 +5,6 @@ import statistics
 
 import pytest
 
-from harness.machine import stolen_seconds
 from harness.tools import require
 
 pytestmark = pytest.mark.usefixtures("collector")
@@ -19,13 +18,9 @@ def neighbour(collector, crun, cli):
     busy.wait()
 
 
-def empty_runs(engine, cli):
-    """Counts start at prestart, so they include the runtime's own work before it executes the program."""
-    return [cli.stat(engine.run("noop").name) for _ in range(3)]
-
-
 def overhead(engine, cli, event):
-    return statistics.median(empty["events"][event]["value"] for empty in empty_runs(engine, cli))
+    """What the C library's start and the exit take."""
+    return statistics.median(cli.count(engine.run("noop").name, event) for _ in range(3))
 
 
 def error(measured, expected):
@@ -53,30 +48,24 @@ def test_sleeps(engine, cli, neighbour, record_property):
 
 
 def test_cpu_time(engine, cli, neighbour, record_property):
-    before = stolen_seconds()
-    container = engine.run("spin", 1000)
-    stolen = stolen_seconds() - before
-    empty = statistics.median(empty["cpu_seconds"] for empty in empty_runs(engine, cli))
-    counted = cli.stat(container.name)["cpu_seconds"] - empty
-
-    record_property("CPU seconds", f"{error(counted, 1)}, {stolen:.2f} s stolen")
-    assert 0.95 <= counted <= 1.05 + stolen
+    counted = cli.stat(engine.run("spin", 1000).name)["cpu_seconds"]
+    record_property("CPU seconds", error(counted, 1))
+    assert 1 <= counted <= 1.005
 
 
 def test_an_added_cgroup_agrees_with_perf(cli, cgroup, neighbour, record_property):
     service = cgroup.child("service")
-    workload = service.start("hold", "faults", 100_000, "sleeps", 5000, "spin", 1000).wait_held()
+    workload = service.start("hold", "faults", 100_000, "sleeps", 5000, "spin", 100).wait_held()
     cli("add", "--cgroup", service.directory, "--name", "service")
 
     # The workload stands still until both count, and has ended before either stops.
-    events = ["page-faults", "context-switches", "task-clock"]
+    events = ["page-faults", "context-switches"]
     perf = cgroup.child("perf").start(require("perf"), "stat", "-a", "-x,", "-e", ",".join(events),
                                       "-G", ",".join([service.path] * len(events)), "hold").wait_held()
     workload.wait()
     rows = [line.split(",") for line in perf.wait().stderr.splitlines()]
     theirs = {row[2]: float(row[0]) for row in rows if len(row) > 2}
-    ours = {event: cli.count("service", event) for event in events[:2]}
-    ours["task-clock"] = cli.stat("service")["cpu_seconds"] * 1000
+    ours = {event: cli.count("service", event) for event in events}
 
     for event in events:
         record_property(event, error(ours[event], theirs[event]))

@@ -8,6 +8,7 @@ import pytest
 from guests.sysroot import unpacked_programs
 from harness.daemons import Containerd, Docker
 from harness.podman import IMAGE
+from harness.waiting import wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -41,6 +42,9 @@ def test_docker(folder, rootfs, cgroup, unstarted_collector, socket_path, cli, r
         web = docker.start("web", "hold", "faults", FAULTS, network="container:earlier")
         run = check_counted(cli, "web", web, record_property)
         assert (run["name"], run["image"], run["image_id"]) == ("web", IMAGE, image_id)
+
+        docker.command("rename", "earlier", "renamed")
+        wait_until(lambda: cli.stat(adopted["id"])["name"] == "renamed", "the new name", 10)
 
 
 def test_containerd(folder, rootfs, cgroup, unstarted_collector, socket_path, cli, record_property):

@@ -22,8 +22,9 @@ RULE_TESTS = yaml.safe_load((FOLDER / "rules_test.yml").read_text())["tests"]
 
 
 def expand(query):
-    """As Grafana does, with All chosen."""
-    return re.sub(r"\$(instance|image)", ".*", query).replace("$__rate_interval", "5m")
+    """As Grafana does, with All chosen where it can be."""
+    query = query.replace("$processor", "GenuineIntel-6-85")
+    return re.sub(r"\$(instance|namespace|image)", ".*", query).replace("$__rate_interval", "5m")
 
 
 def queries():
@@ -43,6 +44,10 @@ def needs_hardware(query):
     return 'event="instructions"' in query
 
 
+def needs_memory_controller(query):
+    return "oom_kills" in query or "peak_memory" in query
+
+
 def test_promtool_passes_the_rules():
     run(require("promtool"), "check", "rules", FOLDER / "rules.yml")
     run(require("promtool"), "test", "rules", FOLDER / "rules_test.yml")
@@ -56,6 +61,17 @@ def test_promtool_covers_every_alert_and_hardware_query():
                if case["exp_samples"]}
     hardware = {name for query, name in queries() if needs_hardware(query)}
     assert hardware and hardware <= covered
+
+
+def test_hardware_events_are_ranked_within_one_kind_of_processor(collector):
+    ranked = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])
+              if needs_hardware(target["expr"])]
+    assert ranked and all('ociperf_processor_info{processor="$processor"}' in query for query in ranked)
+    [choice] = [each for each in DASHBOARD["templating"]["list"] if each["name"] == "processor"]
+    assert not choice["multi"] and not choice["includeAll"]
+    collector.textfile()
+    assert re.search(r'^ociperf_processor_info{processor="\w+(-\w+)+"} 1$',
+                     collector.textfile_path.read_text(), re.MULTILINE)
 
 
 @pytest.fixture
@@ -97,7 +113,7 @@ def fleet(collector, second_collector, folder):
 
 
 @pytest.mark.slow
-def test_every_query_has_data_from_two_collectors(fleet, second_collector, runc, crun, record_property):
+def test_every_query_has_data_from_two_collectors(fleet, second_collector, runc, crun, cli, record_property):
     prometheus, exporter, server = fleet
 
     def api(path, **parameters):
@@ -109,7 +125,8 @@ def test_every_query_has_data_from_two_collectors(fleet, second_collector, runc,
         return [series for series in api("query", query=query)["result"] if series["value"][1] != "NaN"]
 
     crun.set_hooks(bundle.hooks(second_collector.socket))
-    shop = {"io.ociperf.image": "shop:2"}
+    shop = {"io.ociperf.image": "shop:2", "io.kubernetes.cri.sandbox-name": "shop-0",
+            "io.kubernetes.cri.sandbox-namespace": "prod"}
     for runtime in runc, crun:
         runtime.start("busy", id=f"web-{runtime.name}", annotations=shop).wait_held()
     wait_until(lambda: len(ask("ociperf_image_runs_total")) == 2, "both collectors' series", 60)
@@ -121,6 +138,11 @@ def test_every_query_has_data_from_two_collectors(fleet, second_collector, runc,
         wait_until(lambda: ask(f"{faults} >= 20000 < 22000"), faults)
 
     live = [query for query, _ in queries() if not needs_hardware(query)]
+    if cli.stat("job-runc")["oom_kills"] is None:
+        names = (SOURCE / "collector/lib/model/measure.c").read_text()
+        assert all(f'"{name}"' in names for query in filter(needs_memory_controller, live)
+                   for name in re.findall(r"ociperf_\w+", query))
+        live = [query for query in live if not needs_memory_controller(query)]
     records = [rule["record"] for rule in RULES if "record" in rule and not needs_hardware(rule["expr"])]
     for query in live + records:
         wait_until(lambda: ask(query), query)

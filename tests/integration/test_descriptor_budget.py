@@ -13,13 +13,15 @@ from harness.tools import require
 EVENTS = ("context-switches", "cpu-migrations", "page-faults")
 FAULTS = 10_000
 RESERVE = 40
+RESERVE_FIXED = 24
 # The other two are the cgroup's folder, and what tells of its end.
 EACH_CONTAINER = len(EVENTS) * (os.cpu_count() or 1) + 2
-CPU_WITNESSES = 2 * (os.cpu_count() or 1)
+CPU_SENTINELS = 2 * (os.cpu_count() or 1)
+BPF_PROGRAM = 18 + 4  # for accounts, and for languages
 
 
 def start_with_room_for(containers, collector, engine="cgroup"):
-    budget = containers * EACH_CONTAINER + EACH_CONTAINER // 2 + len(EVENTS) + CPU_WITNESSES
+    budget = containers * EACH_CONTAINER + EACH_CONTAINER // 2 + len(EVENTS) + CPU_SENTINELS + BPF_PROGRAM
     limit = budget + max(RESERVE, budget // 7)
     collector.wrapper = [require("prlimit"), f"--nofile={RESERVE}:{limit}"]
     collector.start("--engine", engine, "--events", ",".join(EVENTS))
@@ -83,18 +85,20 @@ def test_profiles_leave_room_for_counting(unstarted_collector, crun, cli):
 @pytest.mark.parametrize("profiles", [False, True], ids=["samples", "profile"])
 def test_readers_leave_the_socket_to_hooks(unstarted_collector, crun, cli, profiles):
     collector = unstarted_collector
-    start_with_room_for(24, collector)
+    limit = start_with_room_for(24, collector)
+    # More than the half of the connections that readers may have, however many CPUs the limit is for.
+    count = max(16, (limit // 8 - RESERVE_FIXED) // 4 + 1)
     watched = start_held(crun)
     arguments = ["profile", watched.id, "--duration", "1h"] if profiles else ["samples", watched.id]
-    readers = [Process([CLI, *arguments, "--socket", collector.socket]) for _ in range(16)]
+    readers = [Process([CLI, *arguments, "--socket", collector.socket]) for _ in range(count)]
 
     def refused():
         return [reader for reader in readers if reader.popen.poll() is not None]
 
     try:
-        collector.wait_textfile(lambda file: file.value("ociperf_sample_readers") + len(refused()) == 16)
+        collector.wait_textfile(lambda file: file.value("ociperf_sample_readers") + len(refused()) == count)
         assert error_of_count(cli, start_held(crun)) < 0.01
-        assert len(refused()) < 16
+        assert 0 < len(refused()) < count
         assert all("raise" in reader.stderr or "try again" in reader.stderr for reader in refused())
     finally:
         for reader in readers:
@@ -104,8 +108,8 @@ def test_readers_leave_the_socket_to_hooks(unstarted_collector, crun, cli, profi
 def test_a_cgroup_too_deep_for_the_shared_engine_is_refused_past_the_budget(unstarted_collector, cgroup, cli):
     collector = unstarted_collector
     start_with_room_for(3, collector, "shared")
-    for _ in range(20):
-        cgroup = cgroup.child("below")
+    for _ in range(130):
+        cgroup = cgroup.child("d")
 
     results = [cli("add", "--cgroup", cgroup.child(name).directory, "--name", name, status=None)
                for name in "abcdefgh"]

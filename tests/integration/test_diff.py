@@ -9,6 +9,7 @@ from harness.history import made_run, write_history
 from harness.paths import SOURCE
 from harness.tools import run
 from harness.users import ALICE
+from harness.waiting import wait_until
 
 GATE = ("--fail-over", "page-faults=5%")
 
@@ -132,3 +133,85 @@ def test_a_rise_at_the_limit_passes_and_one_just_over_it_shows_why(stored, cli):
 def test_an_image_without_its_prefix_gets_a_hint(stored, cli):
     stored(made_run("a", image="shop:1"))
     assert "write image:shop:1" in cli("diff", "a", "shop:1", status=1).stderr
+
+
+def ran(program, id, faults=1000, **members):
+    digest = program.encode().hex().ljust(16, "0")
+    return made_run(id, faults, image=id[0], command={"program": program, "digest": digest}, **members)
+
+
+def ending(code, signal=None, stopped=False):
+    return {"code": code, "signal": signal, "stopped": stopped}
+
+
+@pytest.mark.parametrize("exit, has_failed", [
+    (ending(0), False), (ending(1), True), (ending(139, "SEGV"), True), (ending(137, "KILL"), True),
+    (ending(143, "TERM", True), False), (ending(137, "KILL", True), False), (ending(1, None, True), False),
+    (ending(134, "ABRT", True), True), (ending(139, None, True), True)])
+def test_a_failed_run_gets_no_verdict(stored, cli, exit, has_failed):
+    stored(made_run("a", 10), made_run("b1", 10, image="b"), made_run("b2", 10, image="b", exit=exit),
+           made_run("b3", 10, image="b"))
+    for sides in (("a", "image:b"), ("image:b", "a"), ("a", "b2")):
+        said = cli("diff", *sides, *GATE, status=int(has_failed)).stderr
+        assert (f"b2 failed, with exit code {exit['code']}" in said) == has_failed
+    assert ("(failed)" in cli("stat", "b2").stdout) == has_failed
+
+
+def test_an_exit_that_could_not_be_seen_is_pointed_out(stored, cli):
+    stored(made_run("a"), made_run("b", exit=None, unknown={"exit": "the collector did not see it end"}))
+    assert "may have failed" in cli("diff", "a", "b", *GATE).stderr
+
+
+def test_each_common_command_has_its_own_table_and_gate(stored, cli):
+    stored(*(ran("small", f"{side}-small-{n}", 100) for side in "ab" for n in range(3)),
+           ran("large", "a-large", 5000), ran("large", "b-large", 6000), ran("sh", "b-sh", 1, exit=ending(1)))
+    result = cli("diff", "image:a", "image:b", *GATE, status=3)
+    assert result.stdout.count("METRIC") == 2 and "Command: small (" in result.stdout
+    assert "large (6c61726765000000): page-faults rose by 20.00%" in result.stderr
+    assert "left out of image:b, as the other side did not run the same: sh (" in result.stderr
+    document = report(cli, "image:a", "image:b", *GATE, status=3)
+    assert {each["after"]["program"]: (each["after"]["runs"], each["verdict"])
+            for each in document["commands"]} == {"small": (3, "pass"), "large": (1, "over")}
+    assert document["metrics"]["page-faults"]["change_percent"] == 20
+
+
+def test_without_a_common_command_each_side_must_have_one(stored, cli):
+    stored(ran("one", "a"), ran("two", "b"), ran("two", "c1"), ran("three", "c2"), made_run("d", image="d"),
+           made_run("e-old", image="e"), ran("two", "e-new", 9000))
+    assert "no command in common, so one (" in cli("diff", "image:a", "image:b", *GATE).stderr
+    assert "so an unknown command is compared with two (" in cli("diff", "image:d", "image:b", *GATE).stderr
+    for sides in (("image:a", "image:c"), ("image:d", "image:e")):
+        assert "no command in common: run the same" in cli("diff", *sides, *GATE, status=1).stderr
+
+
+@pytest.mark.parametrize("has_command", [True, False])
+def test_a_refused_run_lets_no_older_one_stand_in(unstarted_collector, crun, cli, has_command):
+    collector = unstarted_collector.start("--linger", "0", "--max-containers", "1")
+    for image in "ab":
+        crun.run("noop", annotations={"io.ociperf.image": image, "io.ociperf.name": image})
+    if has_command:
+        occupant = crun.start("hold").wait_held()
+        crun.run("noop", annotations={"io.ociperf.image": "b", "io.ociperf.name": "b"})
+        occupant.wait()
+    else:
+        collector.request("register", origin="prestart", id="x", name="b", image="b", problem="no cgroup")
+    wait_until(lambda: cli.ls(all=True) == [], "the linger's end")
+    for after in "image:b", "b":
+        said = cli("diff", "image:a", after, "--fail-over", "page-faults=1000%", status=1).stderr
+        assert "b was not counted" in said
+    assert "refused: " in cli("runs").stdout
+
+
+def test_elapsed_time_can_be_gated(stored, cli):
+    stored(made_run("a"), made_run("b", elapsed_seconds=1.5))
+    assert "rose by 50.00%" in cli("diff", "a", "b", "--fail-over", "elapsed_seconds=10%", status=3).stderr
+    cli("diff", "a", "b", "--fail-over", "elapsed=50%")
+
+
+def test_runs_shows_each_exit_within_100_columns(stored, cli):
+    exits = [ending(0), ending(127), ending(139, "SEGV"), ending(137, "KILL", True)]
+    stored(*(made_run(str(n) * 64, 45_103, name=f"job-{n}", image="localhost/shop:1", exit=exit)
+             for n, exit in enumerate(exits)))
+    lines = cli("runs").stdout.splitlines()
+    assert lines[0].split()[4] == "EXIT" and max(map(len, lines)) <= 100
+    assert [line.split()[5] for line in lines[1:lines.index("")]] == ["0", "127", "SEGV", "stop"]

@@ -9,9 +9,7 @@ from harness.collector import Collector
 from harness.process import Process
 from harness.waiting import wait_until
 
-# A turn after which the kernel reports no switch adds up to 8 ms (docs/engines.md), so 1% takes seconds.
-SECONDS = 3
-WORK = ("faults", 50_000, "sleeps", 2000, "spin", SECONDS * 1000)
+WORK = ("faults", 50_000, "sleeps", 2000, "spin", 1500)
 
 
 class Pair:
@@ -85,7 +83,7 @@ def test_a_task_that_never_yields_is_counted_while_it_runs(pair, cgroup):
     pair.add("spinning", spinning)
     process = spinning.start("spin", 600_000)
     try:
-        wait_until(lambda: figures(pair.reference, "spinning")["cpu"] > SECONDS, "some CPU time")
+        wait_until(lambda: figures(pair.reference, "spinning")["cpu"] > 0.3, "some CPU time")
         for _ in range(5):
             before, counted, after = (figures(each, "spinning")["cpu"]
                                       for each in (pair.reference, pair.shared, pair.reference))
@@ -103,7 +101,7 @@ def test_a_task_that_is_moved_is_charged_to_each_cgroup_in_turn(pair, cgroup):
     try:
         for stop in [*stops.values(), cgroup.child("unwatched")] * 2:
             (stop.directory / "cgroup.procs").write_text(str(process.popen.pid))
-            time.sleep(SECONDS / 2)
+            time.sleep(0.6)  # how long does not matter: both engines see the same
     finally:
         process.kill()
     for name in stops:
@@ -112,7 +110,7 @@ def test_a_task_that_is_moved_is_charged_to_each_cgroup_in_turn(pair, cgroup):
 
 def test_other_events_and_deep_cgroups_get_counters_of_their_own(unstarted_collector, crun, cgroup, cli):
     collector = unstarted_collector.start("--engine", "shared")
-    deep = descend(cgroup, 20)
+    deep = descend(cgroup, 130)
     cli("add", "--cgroup", deep.directory, "--name", "deep")
     deep.run("faults", 50_000)
     container = crun.run("faults", 50_000, annotations={"io.ociperf.events": "page-faults,minor-faults"})

@@ -25,6 +25,15 @@ def start_with(collector, runs, *flags):
     return path
 
 
+def test_hiding_neighbours_takes_nothing_else_from_a_run(unstarted_collector, cgroup):
+    stored = made_run("hers", uid=ALICE, cpu_wait_seconds=1, delayed_by=[
+        {"kind": "container", "id": "his", "name": "his", "uid": BOB, "seconds": 1}], profiled=True)
+    stored["quality"] = stored.pop("quality")  # in the collector's order
+    start_with(unstarted_collector, [stored])
+    seen = User(ALICE, unstarted_collector, cgroup).stat("hers")
+    assert seen.items() >= {**stored, "delayed_by": [{"kind": "other", "seconds": 1}]}.items()
+
+
 def test_a_run_is_listed_at_once_and_outlives_its_linger(unstarted_collector, crun, cli):
     collector = unstarted_collector.start(interval="1h")
     assert names(cli) == []
@@ -164,6 +173,55 @@ def test_a_changed_number_is_never_shown(unstarted_collector, cli):
     unstarted_collector.start()
     assert "checksum" in cli("stat", "job", status=1).stderr
     assert names(cli) == []
+
+
+def test_a_damaged_run_is_the_only_one_that_is_lost(unstarted_collector, cli):
+    path = write_history(unstarted_collector.state_dir,
+                         [made_run(f"job-{n}", faults=7000 + n, age=100 - n) for n in range(20)])
+    path.write_bytes(path.read_bytes().replace(b'"value":7007', b'"value":9007'))
+    unstarted_collector.start()
+    assert "lost from the history" in cli("runs").stderr
+    assert names(cli) == [f"job-{n}" for n in range(20) if n != 7]
+    assert not list(path.parent.glob("*.unusable-*"))
+
+
+PAGE = 4096
+
+
+@pytest.mark.parametrize("damage", ["header", "root", "leaf", "cut"])
+def test_what_can_be_read_of_a_damaged_file_is_kept(unstarted_collector, cli, damage):
+    # Some runs are longer than a page.
+    made = [made_run(f"job-{n}", age=1000 - n, uid=ALICE * (n % 2), image="shop", image_id="ab" * 32,
+                     warnings=["w" * 997 * n] if 0 < n < 12 else []) for n in range(300)]
+    path = write_history(unstarted_collector.state_dir, made)
+    [(root,)] = execute(path, "SELECT rootpage FROM sqlite_master WHERE name = 'runs'")
+    contents = bytearray(path.read_bytes())
+    page = {"header": 0, "root": root - 1}.get(damage, contents.index(b'{"id":"job-200"') // PAGE)
+    contents[page * PAGE:(page + 1) * PAGE] = bytes(PAGE)
+    if damage == "cut":
+        del contents[page * PAGE:]
+    path.write_bytes(contents)
+    readable = [each for each in made if b'{"id":"%s"' % each["id"].encode() in contents]
+    assert len(readable) > 150
+
+    unstarted_collector.start()
+    listed = cli.json("runs", "--limit", 1000)
+    assert listed == cli.json("runs", "--limit", 1000, "--image", "ab" * 6)
+    assert [{member: each[member] for member in made[0]} for each in listed] == readable
+    assert path.with_name("history.db.unusable-1").read_bytes() == contents
+
+
+@pytest.mark.parametrize("limit", [("--history-age", "1d"), ("--history-size", "256KiB")],
+                         ids=["age", "size"])
+@pytest.mark.slow
+def test_searches_are_answered_while_many_runs_are_removed(unstarted_collector, limit):
+    path = write_history(unstarted_collector.state_dir, [
+        *(made_run(f"old-{n}", age=200_000 - n) for n in range(30_000)), made_run("fresh")])
+    size = path.stat().st_size
+    [answer, _] = unstarted_collector.start(*limit, interval="1h").request("runs", limit=1)
+    assert path.stat().st_size > size / 10, "the answer waited for the removal"
+    assert answer["run"]["name"] == "fresh"
+    wait_until(lambda: path.stat().st_size <= 256 * 1024, "the history to shrink")
 
 
 def test_a_full_disk_is_logged_once_and_heals(unstarted_collector, folder, crun, cli):

@@ -18,7 +18,7 @@ from harness.waiting import wait_until
 
 both_stages = pytest.mark.parametrize("stage", bundle.STAGES)
 
-# Either a wait or the backstop may be the one to end a stage on a loaded machine.
+# Either a wait or the fail-open timer may be the one to end a stage on a loaded machine.
 LATE = ("in time", "at the deadline")
 
 
@@ -200,7 +200,7 @@ def test_crash(hook, state, name):
     assert "crashed" in hook.logged()
 
 
-def test_the_backstop_ends_a_stage_that_missed_its_deadline(hook):
+def test_the_fail_open_timer_ends_a_stage_that_missed_its_deadline(hook):
     """A stopped process stands for one that is stuck between two waits."""
     def status():
         lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()

@@ -1,13 +1,16 @@
 """Finding a container's cgroup however it is mounted, and telling whether it is the container's own."""
 
 import shlex
+import sys
 
 import pytest
 
 from harness.cgroups import MOUNT
 from harness.mock_collector import error
-from harness.paths import CLI
+from harness.paths import CLI, HOOK
+from harness.process import Process
 from harness.tools import run
+from harness.waiting import wait_until
 
 COVER = f"mount -t tmpfs none {MOUNT}"
 
@@ -64,12 +67,56 @@ def test_sharing_with_the_hook_is_a_problem(hook, mock, state, cgroup):
     assert received.cgroup_id == own_id(cgroup)
 
 
+def test_a_hook_that_the_container_itself_started_is_no_problem(mock, cgroup, socket_path):
+    state = '{"id": "a", "pid": \'$$\'}'
+    cgroup.start("sh", "-c", f"(echo '{state}' | {HOOK} prestart --socket {socket_path}); :").wait()
+    received = mock.only_registration()
+    assert received.cgroup_id == cgroup.id and "problem" not in received.message
+
+
 @pytest.mark.parametrize("below", [False, True], ids=["beside", "below"])
 def test_sharing_with_an_older_process_is_a_problem(hook, mock, cgroup, below):
     older = (cgroup.child("a").child("b") if below else cgroup).start("hold").wait_held()
     first = cgroup.start("hold").wait_held()
     hook.run("prestart", state={"id": "a", "pid": first.popen.pid})
     assert f"process {older.popen.pid} (hold)" in mock.only_registration().message["problem"]
+
+
+# As at runc's restore: criu is in the cgroup, and the first process is its fork, which has its name.
+RESTORE = """
+import os, sys
+cgroup, name, kinship = sys.argv[1:]
+def enter():
+    open(f"{cgroup}/cgroup.procs", "w").write("0")
+def stay():
+    os.read(0, 1)
+    os._exit(0)
+open("/proc/self/comm", "w").write(name)
+if kinship == "child":
+    enter()
+elif os.fork() == 0:
+    enter()
+    stay()
+if os.fork() == 0:
+    enter()
+    print(os.getpid(), flush=True)
+stay()
+"""
+
+
+@pytest.mark.parametrize("kinship", ["sibling", "child"])
+@pytest.mark.parametrize("name", ["criu", "other"])
+def test_only_criu_may_be_older_than_what_it_restores(hook, collector, cli, cgroup, name, kinship):
+    own = cgroup.child("own")
+    tree = Process([sys.executable, "-c", RESTORE, own.directory, name, kinship])
+    try:
+        wait_until(lambda: tree.stdout and len((own.directory / "cgroup.procs").read_text().split()) == 2)
+        hook.run("prestart", state={"id": "web", "status": "stopped", "pid": int(tree.stdout)})
+        listed = cli.stat("web")
+        assert (listed["state"], listed["quality"]) == (("running", ["late-start"]) if name == "criu"
+                                                        else ("refused", []))
+    finally:
+        tree.kill()
 
 
 def test_a_second_container_in_a_cgroup_has_a_problem_and_the_first_none(hook, mock, crun):

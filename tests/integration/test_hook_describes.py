@@ -11,7 +11,8 @@ from harness.podman import IMAGE
 from harness.profiles import PROFILED, volume
 
 DIGITS = "ab" * 32
-POD = {"name": "shop-7d9f", "namespace": "prod"}
+POD = {"name": "shop-7d9f", "namespace": "prod", "container": "web"}
+SANDBOX = {**POD, "container": "POD"}
 CRIO_POD = {"io.container.manager": "cri-o", "io.kubernetes.pod.name": "shop-7d9f",
             "io.kubernetes.pod.namespace": "prod"}
 CONTAINERD_POD = {"io.kubernetes.cri.sandbox-name": "shop-7d9f",
@@ -39,13 +40,20 @@ def test_cgroup_pid_and_namespaces_are_the_containers(mock, engine):
     assert mock.received[1].message == {"version": 1, "request": "finish", "id": id}
 
 
-def test_the_root_with_its_volumes_is_sent_only_for_a_profile(hook, mock, runtime, folder):
+def test_the_root_with_its_volumes_is_sent_for_any_profile(hook, mock, runtime, folder):
     edit = volume(folder / "volume", "/etc")
     (folder / "volume/marker").touch()
     runtime.run("true", edit=edit)
     runtime.start("hold", edit=edit, annotations=PROFILED).wait_held()
     hook.run("adopt", "--runtime-root", runtime.root)
-    assert [received.root_files for received in mock.registrations()] == [None, {"marker"}, {"marker"}]
+    assert [received.root_files for received in mock.registrations()] == [{"marker"}] * 3
+
+
+def test_only_a_process_that_is_still_the_runtimes_awaits_exec(hook, mock, runtime, state):
+    runtime.start("hold").wait_held()
+    hook.run("adopt", "--runtime-root", runtime.root)
+    hook.run("prestart", state=state)
+    assert [received.message.get("awaits_exec") for received in mock.registrations()] == [True, None, None]
 
 
 def test_create_runtime_is_prestart(mock, runtime, socket_path):
@@ -67,12 +75,12 @@ def test_success_is_silent(hook, mock, state):
       "io.kubernetes.cri-o.ImageRef": f"shop@sha256:{DIGITS}"},
      {"name": "web", "pod": POD}),
     ({**CRIO_POD, "io.kubernetes.container.name": "POD", "io.kubernetes.cri-o.ContainerType": "sandbox"},
-     {"name": "shop-7d9f-sandbox", "pod": POD}),
+     {"name": "shop-7d9f-sandbox", "pod": SANDBOX}),
     ({**CONTAINERD_POD, "io.kubernetes.cri.container-name": "web", "io.kubernetes.cri.image-name": "shop:2",
       "io.kubernetes.cri.container-type": "container"},
      {"name": "web", "image": "shop:2", "pod": POD}),
     ({**CONTAINERD_POD, "io.kubernetes.cri.container-type": "sandbox"},
-     {"name": "shop-7d9f-sandbox", "pod": POD}),
+     {"name": "shop-7d9f-sandbox", "pod": SANDBOX}),
     ({"nerdctl/name": "web"}, {"name": "web"}),
 ], ids=["plain", "crio", "crio-digest", "crio-sandbox", "containerd", "containerd-sandbox", "nerdctl"])
 def test_engines_names_at_the_start_and_in_adoption(hook, mock, runtime, annotations, expected):
@@ -81,9 +89,16 @@ def test_engines_names_at_the_start_and_in_adoption(hook, mock, runtime, annotat
     assert [identity(received) for received in mock.registrations()] == [expected, expected]
 
 
+def test_a_pod_under_crio_cannot_pose_as_another_by_containerds_annotations(mock, crun):
+    crun.run("true", id="c0ffee", annotations={
+        **CRIO_POD, "io.kubernetes.container.name": "web", "io.kubernetes.cri-o.ContainerID": "c0ffee",
+        "io.kubernetes.cri.sandbox-name": "etcd", "io.kubernetes.cri.sandbox-namespace": "kube-system"})
+    assert identity(mock.only_registration()) == {"name": "web", "pod": POD}
+
+
 @pytest.mark.parametrize("flags", [["--rm"], []], ids=["volatile", "kept"])
 def test_podmans_names_beat_annotations_of_other_engines(mock, podman, flags):
-    podman.run("true", name="web", flags=flags, annotations={"nerdctl/name": "impostor"})
+    podman.run("true", name="web", flags=flags, annotations={"nerdctl/name": "impostor", **CRIO_POD})
     digits = json.loads(podman.command("image", "inspect", IMAGE).stdout)[0]["Id"]
     assert identity(mock.only_registration()) == {"name": "web", "image": IMAGE,
                                                   "image_id": f"sha256:{digits}"}

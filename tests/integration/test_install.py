@@ -21,7 +21,7 @@ def prefix(folder):
 
 def test_the_installed_files(prefix):
     programs = {path.name for path in (prefix / "bin").iterdir()}
-    assert programs >= {"ociperf", "ociperfd", "ociperf-hook", "ociperf-runtime"}
+    assert programs >= {"ociperf", "ociperfd", "ociperf-hook", "ociperf-nri", "ociperf-runtime"}
     assert all(name.startswith("ociperf") for name in programs)
     assert ({path.name for path in (prefix / "share/ociperf/schema").iterdir()}
             == {path.name for path in (SOURCE / "schema").glob("*.schema.json")})

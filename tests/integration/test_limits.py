@@ -185,12 +185,17 @@ def test_sizes(unstarted_collector, root):
 
 
 def test_series_past_the_limit_are_users_and_are_counted(unstarted_collector, alice, root):
-    collector = unstarted_collector.start("--events", "page-faults", "--max-series", 8 + 5)
+    collector = unstarted_collector.start("--events", "page-faults")
     assert [add(alice, "a"), add(alice, "b"), add(root, "r")] == [None] * 3
-    textfile = collector.textfile()
-    assert len(textfile.select(uid="0")) == 8
-    assert [series.labels["name"] for series in textfile.select(uid=str(alice.uid))] == ["a"] * 5
-    assert textfile.value("ociperf_series_left_out") == 8
+    whole = collector.textfile()
+    with_image, alone = len(whole.select(uid="0")), len(whole.select(name="a"))
+    assert with_image > alone >= 5
+    collector.stop()
+
+    textfile = collector.start("--events", "page-faults", "--max-series", with_image + alone + 3).textfile()
+    assert len(textfile.select(uid="0")) == with_image
+    assert [series.labels["name"] for series in textfile.select(uid=str(alice.uid))] == ["a"] * alone
+    assert textfile.value("ociperf_series_left_out") == with_image
     assert len(alice.ls()) == 2
 
 

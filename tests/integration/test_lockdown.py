@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from harness import rights
-from harness.collector import ENGINE
 from harness.paths import BIN
 from harness.profiles import PROFILED, helpers, read_profile
 from harness.rights import Rights
@@ -15,10 +14,9 @@ from harness.tools import require, run
 from harness.waiting import wait_until
 
 SERVICE_USER = 54320
-GRANTED = ",".join(f"+{name}" for name in rights.COLLECTOR | rights.LAUNCHER | {"sys_admin", "bpf"})
+GRANTED = ",".join(f"+{name}" for name in rights.COLLECTOR | rights.LAUNCHER | {"sys_admin"})
 NEEDS_ADMIN = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
 COLLECTOR = rights.COLLECTOR | ({"sys_admin"} if NEEDS_ADMIN else set())
-COLLECTOR |= {"bpf"} if ENGINE == "shared" else set()
 
 
 def rights_of(pid):

@@ -2,6 +2,9 @@
 
 import pytest
 
+from harness.history import made_run, write_history
+from harness.users import ALICE, BOB, READER, READER_GROUP, User
+
 
 @pytest.fixture
 def start(collector, crun):
@@ -65,5 +68,43 @@ def test_the_search_for_a_near_name_is_bounded_and_tries_running_ones_first(coll
         collector.request("register", origin="prestart", id=id, problem="it only takes up room")
     start("job", name="c" * 60)
 
-    suggested = [letter for letter in "abc" if letter * 60 in cli("stat", letter * 59 + "x", status=1).stderr]
+    # Unlike `stat`, it does not go on to the history.
+    suggested = [each for each in "abc" if each * 60 in cli("samples", each * 59 + "x", status=1).stderr]
     assert suggested == ["a", "c"]
+
+
+LONG_ID = "0123456789abcdef" * 4
+
+
+@pytest.mark.parametrize("stored", ["", "alice", "bob", "alice bob"])
+@pytest.mark.parametrize("word, id, name", [("web", "web", "other"), ("web", "b", "web"),
+                                            (LONG_ID[:12], "b", LONG_ID[:12]), (LONG_ID, LONG_ID, "other")])
+def test_no_user_shadows_another(unstarted_collector, cgroup, alice, bob, stored, word, id, name):
+    runs = {"alice": (alice, LONG_ID, "web"), "bob": (bob, id, name)}
+    write_history(unstarted_collector.state_dir,
+                  [made_run(runs[who][1], name=runs[who][2], uid=runs[who][0].uid) for who in stored.split()])
+    collector = unstarted_collector.start("--reader-group", READER_GROUP)
+    for user, its_id, its_name in (runs[who] for who in runs if who not in stored):
+        own = user.cgroup.child("own")
+        pid = own.start("hold").wait_held().popen.pid
+        assert user.register(own, its_id, name=its_name, pid=pid)["result"] == "counting"
+
+    reader = User(READER, collector, cgroup, groups=[READER_GROUP])
+    for question in ("stat", "profile"):
+        said = reader.fails(question, word)
+        assert f"uid:{ALICE}:{LONG_ID} (web)" in said and f"uid:{BOB}:{id} (" in said
+    for user in alice, bob:
+        assert user.stat(word)["uid"] == reader.stat(f"uid:{user.uid}:{word}")["uid"] == user.uid
+    assert "there is no container" in bob.fails("stat", f"uid:{ALICE}:{word}")
+
+
+def test_a_few_letters_of_an_id_do_not_contest_a_name(unstarted_collector, cli):
+    write_history(unstarted_collector.state_dir,
+                  [made_run("a", name="db", uid=ALICE), made_run("db" + LONG_ID[2:], uid=BOB)])
+    unstarted_collector.start()
+    assert cli.stat("db")["uid"] == ALICE
+
+
+def test_an_id_cannot_pose_as_another_owners(collector, bob):
+    assert "selects an owner" in bob.fails("add", "--cgroup", bob.cgroup.child("own").directory,
+                                           "--name", f"uid:{ALICE}:web")

@@ -1,4 +1,4 @@
-"""The man pages and the completions have every command and option of --help."""
+"""The manual's links resolve. The man pages and the completions have every command and option of --help."""
 
 import functools
 import os
@@ -7,13 +7,47 @@ import re
 import pytest
 
 from guests.sysroot import unpacked_programs
-from harness.paths import BIN, BUILD
+from harness.paths import BIN, BUILD, SOURCE
 from harness.tools import require, run
 
 MADE = BUILD / "manual"
 BASH = MADE / "share/bash-completion/completions"
 PAGES = {"ociperf": "man1/ociperf.1", "ociperfd": "man8/ociperfd.8", "ociperf-hook": "man8/ociperf-hook.8",
-         "ociperf-runtime": "man8/ociperf-runtime.8"}
+         "ociperf-nri": "man8/ociperf-nri.8", "ociperf-runtime": "man8/ociperf-runtime.8"}
+INDEX = SOURCE / "docs/README.md"
+MANUAL = sorted(INDEX.parent.rglob("*.md"))
+
+
+def prose(page):
+    return re.sub(r"^ *```.*?^ *```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def links(page):
+    """The file and the anchor of each relative link."""
+    for target in re.findall(r"\]\(([^)\s]+)\)", prose(page)):
+        if not re.match(r"[a-z]+:", target):
+            path, _, anchor = target.partition("#")
+            yield (page.parent / path if path else page).resolve(), anchor
+
+
+def anchors(page):
+    """As GitHub makes them from headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    names = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+    return {f"{name}-{repeat}" if repeat else name for name in names for repeat in range(names.count(name))}
+
+
+def test_every_link_resolves():
+    found = [(page, *link) for page in [*SOURCE.glob("*.md"), *MANUAL] for link in links(page)]
+    broken = [f"{page}: {file}#{anchor}" for page, file, anchor in found
+              if not (file.exists())
+              or (anchor and anchor not in anchors(file))]
+    assert found and broken == []
+
+
+def test_the_index_lists_every_page():
+    listed = {file for file, _ in links(INDEX)}
+    assert {page.resolve() for page in MANUAL} - listed == {INDEX.resolve()}
 
 
 def commands():

@@ -37,11 +37,11 @@ def test_shares_and_whole_stacks_outlast_the_image(collector, podman, cli, recor
 def test_a_30_ms_job_has_samples_that_sum_to_its_cpu_time(collector, engine, cli, record_property):
     name = engine.run("burn", 30, annotations=PROFILED).name
     profile, samples = read_profile(cli, name), sample_count(cli, name)
-    seconds = cli.stat(name)["cpu_seconds"]
+    seconds, sampled = cli.stat(name)["cpu_seconds"], (profile.total - profile.weight(RUNTIME_FRAME)) / 1e9
     record_property(f"a 30 ms job under {engine.name}",
-                    f"{samples} samples, {profile.total / 1e9 / seconds:.1%} of its CPU time")
+                    f"{samples} samples, {sampled / seconds:.1%} of its CPU time")
     assert samples >= 50
-    assert profile.total / 1e9 == pytest.approx(seconds, rel=0.2)
+    assert sampled == pytest.approx(seconds, rel=0.2)
     assert profile.milliseconds("burning") == pytest.approx(30, rel=0.2)
 
 

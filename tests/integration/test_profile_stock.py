@@ -29,7 +29,7 @@ STOCK = {
     "redis-server": ["busybox", "sh", "-c", REDIS],
     "xz": ["busybox", "sh", "-c", "/usr/bin/xz -T2 --block-size=1MiB </usr/bin/python3 >/dev/null"],
     "python3": ["python3", "/mnt/orders.py"],
-    "node": ["node", "--perf-basic-prof", "--logfile=/tmp/log", "--no-logfile-per-isolate", "/mnt/orders.js"],
+    "node": ["node", "/mnt/orders.js"],
 }
 
 
@@ -98,14 +98,26 @@ def test_debians_programs_have_whole_stacks(profile, debian, program, record_pro
 
     assert int(samples.replace(",", "")) > 1000
     assert whole >= 0.96 and float(cut) <= 4
-    # What is not marked as cut is whole, or is the kernel's alone: in execve or exit.
-    others = {frames[0] for _, frames in stacks.weights if not is_outermost(debian, frames[0])}
+    assert "callers may be missing" not in table
+    # What has no mark is whole, or is the kernel's alone: in execve or exit.
+    others = {frames[0] for _, frames in stacks.weights
+              if not is_outermost(debian, frames[0]) and "[native frames missing]" not in frames}
     kernel = {line.split()[2] for line in Path("/proc/kallsyms").read_text().splitlines()}
     assert others - kernel <= {CUT, "[container runtime]"}
 
     if program == "node":
-        assert stacks.share(lambda frames: any("fibonacci /mnt/orders.js" in name for name in frames)) > 0.1
-        assert stacks.share(lambda frames: any("handleOrders /mnt/" in name for name in frames)) > 0.7
+        assert stacks.share(lambda frames: "fibonacci (orders.js)" in frames) > 0.1
+        assert stacks.share(lambda frames: "handleOrders (orders.js)" in frames) > 0.7
+
+
+def test_debians_node_has_true_shares(profile, record_property):
+    stacks, table = profile(["node", "/mnt/shares.js", "3500"], SOURCES)
+    parts = [stacks.share(lambda frames: {f"{name} (shares.js)", "spin (shares.js)"} <= set(frames))
+             for name in ("sixty", "thirty", "ten")]
+    shares = [100 * part / sum(parts) for part in parts]
+    record_property("60/30/10 shares", "/".join(f"{each:.1f}" for each in shares))
+    assert sum(parts) > 0.8 and shares == pytest.approx([60, 30, 10], abs=3)
+    assert stacks.share(lambda frames: frames[0] == CUT) <= 0.01
 
 
 def test_a_stripped_go_program_has_names_and_true_callers(profile, folder, record_property):

@@ -190,6 +190,7 @@ def test_a_message_may_come_byte_by_byte(collector, unharmed):
         assert connection.replies()[-1]["type"] == "done"
 
 
+@pytest.mark.slow
 def test_slow_clients_delay_nobody_and_are_dropped(collector, crun, cli, occupied, unharmed):
     with contextlib.ExitStack() as stack, occupied.open() as descriptor:
         connections = [stack.enter_context(Connection(collector.socket)) for _ in range(20)]

@@ -41,7 +41,9 @@ def test_a_run_goes_on_with_a_gap(collector, runtime, cli, end):
     getattr(collector, end)()
     collector.start()
 
-    assert cli.stat(container.id) == {**before, "quality": ["gap"]}
+    after = cli.stat(container.id)
+    assert after.pop("elapsed_seconds") > before.pop("elapsed_seconds")
+    assert after == {**before, "quality": ["gap"]}
     container.release().wait_held()
     added = cli.count(container.id, "page-faults:u") - before["events"]["page-faults:u"]["value"]
     assert added == pytest.approx(FAULTS, rel=0.01)

@@ -32,6 +32,7 @@ def test_two_readers_each_get_their_own_rate(collector, crun, follow, assert_rat
         assert not reader.select("lost")
 
 
+@pytest.mark.slow
 def test_a_stopped_reader_delays_nobody_and_learns_its_loss(collector, crun, cli, follow, assert_rate):
     container = crun.start("hold", "spin", 2500, "hold").wait_held()
     stopped, healthy = follow(frequency=4999), follow(container.id)

@@ -115,6 +115,20 @@ def test_a_hook_waits_on_the_activated_socket_through_a_restart(unstarted_collec
     assert found["events"]["page-faults"]["value"] >= 20_000
 
 
+def test_a_deleted_activated_socket_is_replaced(unstarted_collector, bound, folder, crun):
+    collector = unstarted_collector
+    for_root = Path(f"{collector.socket}.root")
+    collector.wrapper = passing(bound(folder / "link", socket.SOCK_STREAM),
+                                socket=bound(collector.socket, socket.SOCK_STREAM),
+                                root=bound(for_root, socket.SOCK_STREAM))
+    collector.start().cli.ls()
+    collector.socket.unlink()
+    for_root.unlink()
+    wait_until(lambda: collector.log.count("listens anew") == 2, "both sockets")
+    assert collector.cli.stat(crun.run("noop").id)["quality"] == []
+    assert "fix: systemctl restart ociperf.socket" in collector.cli("doctor", status=1).stdout
+
+
 def test_the_activated_socket_wins_and_is_used_for_adoption(unstarted_collector, bound, folder, crun):
     crun.set_hooks({})
     container = crun.start("hold").wait_held()

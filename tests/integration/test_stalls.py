@@ -1,12 +1,17 @@
 """A collector that stands still, or whose disk does."""
 
+import json
+import shutil
 import statistics
 import time
+from pathlib import Path
 
 import pytest
 
 from harness import bundle
 from harness.disk import frozen, mount_disk
+from harness.paths import HOOK
+from harness.tools import run
 from harness.waiting import wait_until
 
 
@@ -29,6 +34,7 @@ def test_a_start_waits_out_a_stop_of_300_ms(collector, runtime, default_timeout,
     assert counted >= 100_000 and counted == pytest.approx(undisturbed, rel=0.01)
 
 
+@pytest.mark.slow
 def test_a_start_goes_on_late_after_a_stop_of_3_s(collector, runtime, default_timeout, cli):
     with collector.paused():
         resume = time.monotonic() + 3
@@ -41,15 +47,53 @@ def test_a_start_goes_on_late_after_a_stop_of_3_s(collector, runtime, default_ti
     assert "late-start" in collector.textfile().one("ociperf_container_info").labels["quality"]
 
 
+def test_once_it_is_known_to_be_stuck_runs_do_not_wait(collector, runtime, default_timeout, cli):
+    with collector.paused():
+        begin = time.monotonic()
+        ids = [runtime.run("noop").id for _ in range(5)]
+        assert time.monotonic() - begin < 2.5
+        survivor = runtime.start("hold").wait_held()
+    assert cli.wait_run(survivor.id)["quality"] == ["late-start"]
+    assert [each["id"] for each in cli.ls(all=True)] == [*ids, survivor.id]
+
+    time.sleep(1)  # the adopting hook asks about the survivor, and would wait in the backlog as hooks do
+    with collector.paused():
+        container = runtime.start("hold")
+        wait_until(collector.connections, "the hook")
+        time.sleep(0.3)
+    assert cli.stat(container.wait_held().id)["quality"] == []
+
+
+@pytest.mark.parametrize("namespace", [[], ["unshare", "--map-root-user"]], ids=["plain", "as-rootless"])
+def test_each_user_learns_of_a_stall_alone(collector, alice, bob, root, folder, namespace):
+    hook = shutil.copy(HOOK, folder)
+    notes = {user: Path(f"/dev/shm/ociperf-{user.uid}.stuck") for user in (alice, bob)}
+
+    def waits(user):
+        begin = time.monotonic()
+        run(*user.command(*namespace, hook, "poststop", "--socket", collector.socket),
+            input=json.dumps({"id": "web"}))
+        return time.monotonic() - begin > 0.9
+
+    try:
+        with collector.paused():
+            assert [waits(alice), waits(alice)] == [True, False]
+            notes[alice].rename(notes[bob])
+            assert [waits(bob), waits(root), waits(root)] == [True, True, False]
+    finally:
+        for note in notes.values():
+            note.unlink(missing_ok=True)
+
+
 def test_a_run_that_fell_within_a_stop_is_unknown(collector, runtime, cli):
     first = collector.idle_descriptors()
     with collector.paused():
         runtime.run("faults", 1000, id="missed", hooks=bundle.hooks(collector.socket, timeout="200ms"))
 
-    run = cli.wait_run("missed", "ended")
-    assert (run["quality"], run["cpu_seconds"]) == (["late-start"], None)
-    assert "page-faults" in run["events"]
-    assert all(event["value"] is None and event["error"] for event in run["events"].values())
+    missed = cli.wait_run("missed", "ended")
+    assert (missed["quality"], missed["cpu_seconds"]) == (["late-start"], None)
+    assert "page-faults" in missed["events"]
+    assert all(event["value"] is None and event["error"] for event in missed["events"].values())
     assert "unknown" in cli("stat", "missed").stdout
 
     textfile = collector.textfile()
@@ -110,6 +154,7 @@ def test_a_run_read_before_its_cgroup_was_used_again_is_not_marked(collector, cr
     assert cli.stat("first") == first
 
 
+@pytest.mark.slow
 def test_a_blocked_write_holds_up_no_start(unstarted_collector, crun, cli, folder, record_property):
     disk = mount_disk(folder / "disk")
     unstarted_collector.textfile_path = disk / "ociperf.prom"

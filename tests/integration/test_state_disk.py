@@ -5,7 +5,9 @@ import shutil
 
 import pytest
 
+from harness.disk import after_power_cut, mount_disk
 from harness.process import Process
+from harness.profiles import read_profile
 from harness.textfile import Textfile
 from harness.tools import run
 from harness.waiting import wait_until
@@ -132,3 +134,55 @@ def test_a_damaged_file_on_a_read_only_disk_is_set_aside_later(unstarted_collect
         unstarted_collector.start().wait_textfile(failing)
     unstarted_collector.wait_textfile(lambda text: not failing(text))
     assert (disk / "state.unusable-1").read_text() == "damaged"
+
+
+def test_a_power_cut_costs_only_the_latest_intervals(unstarted_collector, folder, crun, cli):
+    collector = unstarted_collector
+    # Like XFS, ext4 then does not write a file's data just because it replaces another.
+    disk = mount_disk(folder / "disk", "16M", "loop,noauto_da_alloc")
+    collector.state_dir = disk / "state"
+    collector.start()
+    crun.run("burn", 200, id="early", annotations={**IMAGE, "io.ociperf.profile": "cpu"})
+    collector.stop()
+    collector.start().textfile()
+    crun.run("noop", id="late", annotations=IMAGE)
+    collector.textfile()
+    assert len(cli.json("runs")) == 2
+    collector.kill()
+
+    collector.state_dir = after_power_cut(disk, folder / "after") / "state"
+    assert runs(collector.start().textfile()) in (1, 2)
+    assert [each["name"] for each in cli.json("runs")] == ["early", "late"]
+    assert read_profile(cli, "early").weight("burning") > 0
+
+
+def test_a_stop_on_a_full_disk_loses_nothing(unstarted_collector, disk, crun, cli):
+    collector = unstarted_collector
+    run("mount", "-o", "remount,size=2m", disk)
+    collector.state_dir = disk
+    collector.start("--linger", 0).textfile()
+    profiled = crun.start("burn", 200, "hold", id="profiled", annotations={"io.ociperf.profile": "cpu"})
+    profiled.wait_held()
+    with open(disk / "bulk", "wb") as bulk:
+        bulk.write(bytes(shutil.disk_usage(disk).free - 100_000))
+    with full(disk):
+        for name in "abc":
+            crun.run("noop", id=name, annotations=IMAGE)
+        wait_until(lambda: "wait in memory" in collector.log and len(cli.ls(all=True)) == 1, "waiting runs")
+        collector.stop()
+    assert runs(collector.start().textfile()) == 3
+    assert [each["name"] for each in cli.json("runs")] == list("abc")
+    profiled.wait()
+    assert read_profile(cli, "profiled").weight("burning") > 0
+
+
+def test_a_stop_that_cannot_write_says_what_is_lost(unstarted_collector, disk, crun):
+    collector = unstarted_collector
+    collector.state_dir = disk
+    collector.start().textfile()
+    with read_only(disk):
+        for name in "abc":
+            crun.run("noop", id=name)
+        collector.stop(status=1)
+    assert "3 ended runs could not be written" in collector.log and "from 'a' to 'c'" in collector.log
+    assert "the totals since the last good write" in collector.log

@@ -38,7 +38,7 @@ def test_promtool_accepts_an_empty_host(collector):
     textfile = collector.textfile()
     promtool_accepts(textfile)
     assert textfile.value("ociperf_containers", state="running") == 0
-    assert stat.S_IMODE(collector.textfile_path.stat().st_mode) == 0o644
+    assert stat.S_IMODE(collector.textfile_path.stat().st_mode) == 0o640
 
 
 def test_promtool_accepts_a_populated_host(populated):

@@ -145,7 +145,8 @@ def test_sorting_and_filtering(top, serve):
 
 def test_it_follows_resizes_and_scrolls(top, serve):
     serve(lambda step: [made_run(f"job-{i:02}", step, 0.01, cycles=10**9, instructions=2 * 10**9,
-                                 page_faults=800, cache_misses=10**6, branch_misses=10**4)
+                                 page_faults=800, cache_misses=10**6, branch_misses=10**4,
+                                 context_switches=5)
                         for i in range(40)])
     with top("--sort", "name", width=80, height=12) as terminal:
         terminal.wait(lambda lines: len(names(lines)) == 7 and "CPUs" in lines[0])
@@ -158,6 +159,34 @@ def test_it_follows_resizes_and_scrolls(top, serve):
         terminal.wait(lambda lines: "job-39" in lines[-2] and "quit" in lines[-1])
         terminal.resize(120, 45)
         terminal.wait(lambda lines: len(names(lines)) == 40 and "shop:2" in lines[2] and "quit" in lines[44])
+
+
+def test_a_narrow_screen_drops_empty_columns_first(top, cli, serve):
+    serve(lambda step: [{**made_run("web", step, page_faults=5, cycles=None, instructions=None),
+                         "cpu_wait_seconds": 0.1 * step, "cpu_throttled_seconds": 0, "io_wait_seconds": 0,
+                         "memory_wait_seconds": 0, "peak_memory_bytes": 3 * 2**20}])
+    with top(width=150) as terminal:
+        terminal.wait(lambda lines: {"THROTTLED", "MEM-WAIT"} < set(lines[1].split())
+                      and "3.0MiB" in lines[2])
+        terminal.resize(70, 20)
+        terminal.wait(lambda lines: lines[1].split()[1:6] == "▼CPUS WAIT PEAK-MEM FAULTS/s QUALITY".split())
+    assert max(map(len, cli("top", "-i", "100ms", "-n", 1).stdout.splitlines())) <= 100
+    assert one_round(cli)["web"]["peak-mem"] == 3 * 2**20
+
+
+def test_a_key_opens_why_and_another_lists_the_keys(collector, crun, top):
+    crun.start("hold", id="idle").wait_held()
+    with top() as terminal:
+        terminal.wait("idle")
+        with collector.paused():
+            terminal.press("w")
+            terminal.wait("Watching 'idle'")
+            terminal.press("?")
+            terminal.wait("reverse the order")
+            terminal.press("Escape")
+        assert terminal.wait("Next:")[0].endswith("sleeping")
+        terminal.press("Escape")
+        terminal.wait("SWITCHES/s")
 
 
 @pytest.mark.parametrize("setting, coloured", [("NO_COLOR=", True), ("NO_COLOR=1", False)])

@@ -9,6 +9,7 @@ import pytest
 
 from harness import fuse
 from harness.cgroups import Cgroup
+from harness.hook import record_state
 from harness.process import Process
 from harness.tools import run
 from harness.users import ALICE, BOB, READER, READER_GROUP, SUBORDINATE, User
@@ -216,10 +217,7 @@ def test_users_running_containers_are_adopted_as_theirs(unstarted_collector, ali
         pid = cgroup.start(*user.command("busybox", "sleep", 600)).popen.pid
         wait_until(lambda: os.stat(f"/proc/{pid}").st_uid == user.uid, "the change of ids")
         state = folder / "user" / str(user.uid) / "crun" / id
-        state.mkdir(parents=True)
-        started = int(run("cat", f"/proc/{pid}/stat").stdout.split()[21])
-        (state / "status").write_text(json.dumps({"pid": pid, "process-start-time": started}))
-        (state / "config.json").write_text("{}")
+        record_state(state, user.uid, pid)
         run("chown", "-R", user.uid, state.parents[1])
         state.parents[1].chmod(0o700)
 

@@ -1,11 +1,11 @@
 /* Real ELF files, built by the machine's own tools in a folder that is the test's working directory. */
 #pragma once
 
-#include "base/cleanup.h"
-#include "base/file.h"
-#include "base/memory.h"
-#include "base/text.h"
-#include "symbolization/binary.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+#include "worker/names/binary.h"
 
 #include <inttypes.h>
 #include <setjmp.h>

@@ -1,7 +1,7 @@
 /* What a list of events is read as. */
 #pragma once
 
-#include "counters/event_list.h"
+#include "events/event_list.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

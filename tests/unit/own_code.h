@@ -1,8 +1,8 @@
 /* A code_finder for the test's own process, and a page of generated code in it. */
 #pragma once
 
-#include "base/cleanup.h"
-#include "symbolization/unwind.h"
+#include "lib/base/cleanup.h"
+#include "worker/unwinding/unwind.h"
 
 #include <fcntl.h>
 #include <link.h>

@@ -1,7 +1,7 @@
 /* Seeded random input for property tests: the same on every machine and in every run. */
 #pragma once
 
-#include "base/macros.h"
+#include "lib/base/macros.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
 /* Random perf records, encoded as perf_event_open(2) describes them, each with what it must decode to. */
 #pragma once
 
-#include "model/record.h"
+#include "lib/samples/record.h"
 #include "random.h"
 
 #include <linux/perf_event.h>

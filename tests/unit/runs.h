@@ -1,7 +1,7 @@
 /* Runs made by hand, for the registry's tests. */
 #pragma once
 
-#include "base/memory.h"
+#include "lib/base/memory.h"
 #include "registry/registry.h"
 
 /* A running run with one event, page-faults. Its CPU time in nanoseconds is `faults` too. */
@@ -11,15 +11,10 @@ static inline struct run *make_run(const char *id, const char *name, const char 
     AUTO_EVENT_LIST struct event_list events = { .count = 1, .events = { event_new("page-faults") } };
     struct run *run = NEW(struct run);
 
-    run->container = NEW(struct container);
-    run->container->id = must_strdup(id);
-    run->container->name = must_strdup(name);
-    run->container->image = must_strdup(image);
-    run->container->uid = uid;
+    run->container = container_new(uid, id, name, image);
     counts_init(&run->counts, &events);
     run->counts.items[0].value = faults;
-    run->counts.cpu_time = faults;
-    run->counts.cpu_time_known = true;
+    run->counts.measures[MEASURE_CPU_TIME] = measure_known(faults);
     return run;
 }
 

@@ -1,9 +1,9 @@
 /* A test's own working folder, as cmocka's set-up and tear-down. */
 #pragma once
 
-#include "base/cleanup.h"
-#include "base/file.h"
-#include "base/memory.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/base/memory.h"
 
 #include <err.h>
 #include <ftw.h>

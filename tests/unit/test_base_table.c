@@ -1,4 +1,4 @@
-#include "base/table.h"
+#include "lib/base/table.h"
 #include "random.h"
 
 #include <setjmp.h>

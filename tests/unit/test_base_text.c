@@ -1,5 +1,6 @@
-#include "base/cleanup.h"
-#include "base/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/text/near_matches.h"
 #include "random.h"
 
 #include <setjmp.h>
@@ -77,13 +78,13 @@ static void any_bytes_become_valid_text_within_the_limit(UNUSED void **state)
 
 static void the_nearest_word_is_suggested_only_if_it_is_near(UNUSED void **state)
 {
-    struct text_nearest nearest = { .word = "Lingr" };
-    text_nearest_consider(&nearest, "socket");
-    assert_string_equal(nearest.best, "");
-    text_nearest_consider(&nearest, "finger");
-    text_nearest_consider(&nearest, "linger");
-    text_nearest_consider(&nearest, "longer");
-    assert_string_equal(nearest.best, "linger");
+    struct near_matches nearest = { .word = "Lingr" };
+    near_matches_consider(&nearest, "socket");
+    assert_string_equal(nearest.names[0], "");
+    near_matches_consider(&nearest, "finger");
+    near_matches_consider(&nearest, "linger");
+    near_matches_consider(&nearest, "longer");
+    assert_string_equal(nearest.names[0], "linger");
 }
 
 int main(void)

@@ -1,6 +1,6 @@
 /* Plans for PMUs of any size, and counter sets on a made-up kernel with two kinds of core. */
 #include "counters/counter_set.h"
-#include "counters/event_list.h"
+#include "events/event_list.h"
 
 #include <fcntl.h>
 #include <setjmp.h>
@@ -116,7 +116,7 @@ static int set_up(UNUSED void **state)
     rig = (struct rig){
         .cpus = { { .number = 0, .since = 1 }, { .number = 5, .since = 1 }, { .number = 7, .since = 2 } }
     };
-    rig.machine.cpus = (struct cpu_roster){ .cpus = rig.cpus, .count = 2, .changed = 1 };
+    rig.machine.cpus = (struct online_cpus){ .cpus = rig.cpus, .count = 2, .changed = 1 };
     CPU_SET(0, &rig.big);
     CPU_SET(5, &rig.little);
     CPU_SET(7, &rig.little);
@@ -130,7 +130,7 @@ static int set_up(UNUSED void **state)
     counts_init(&rig.counts, &list);
 
     struct group_plan plan = group_plan_make(&list, fits_in, &(size_t){ 4 });
-    return counter_set_open(&rig.machine, -1, &plan, &rig.counts, &rig.set, &(struct error){ 0 });
+    return counter_set_open(&rig.machine, -1, NULL, &plan, &rig.counts, &rig.set, &(struct error){ 0 });
 }
 
 static int tear_down(UNUSED void **state)
@@ -150,14 +150,15 @@ static void run_on_both_kinds(uint64_t little_running)
     give(0, BIG, 3, 100, 100, 70);
     give_time(5, 300);
     give(5, LITTLE, 2, 300, little_running, 600);
-    assert_int_equal(counter_set_read(rig.set), 0);
+    counter_set_read(rig.set);
 }
 
 static void kinds_of_core_are_summed_and_not_multiplexed(UNUSED void **state)
 {
     assert_int_equal(counter_set_descriptors(rig.set), 5);
     run_on_both_kinds(300);
-    assert_int_equal(rig.counts.cpu_time, 400);
+    assert_int_equal(counter_set_time(rig.set), 400);
+    assert_false(counter_set_has_gap(rig.set));
     assert_int_equal(rig.counts.items[0].value, 4600);
     assert_int_equal(rig.counts.items[1].value, 70);
     assert_false(counts_are_multiplexed(&rig.counts));

@@ -1,6 +1,6 @@
-#include "counters/event_list.h"
-#include "counters/plan.h"
+#include "counters/common/plan.h"
 #include "event_lists.h"
+#include "events/event_list.h"
 #include "random.h"
 
 #include <setjmp.h>

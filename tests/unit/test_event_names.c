@@ -1,7 +1,7 @@
 /* The expected numbers are those of Intel's SDM, AMD's PPR, Arm's manual and perf_event_open(2). */
-#include "counters/event_list.h"
-#include "counters/vendor_events.h"
 #include "event_lists.h"
+#include "events/event_list.h"
+#include "events/vendor_events.h"
 #include "random.h"
 #include "scratch.h"
 
@@ -164,11 +164,31 @@ static void skylake_names(UNUSED void **state)
     force("skl");
     make_intel();
     assert_encoded("inst_retired.any_p", 0, 4, 0xc0, 0);
+    assert_encoded("UNHALTED_REFERENCE_CYCLES", 0, 4, 0x300, 0);
     assert_encoded("MEM_LOAD_RETIRED:L3_MISS:u", 0, 4, 0x20d1, 0);
     assert_encoded("skl::cycle_activity.stalls_total", 0, 4, 0x40004a3, 0);
     assert_encoded("uops_issued:any:c=1:i=1", 0, 4, 0x180010e, 0);
     assert_refused("mem_load_retired.l3_mis", "did you mean 'mem_load_retired.l3_miss'?");
     assert_refused("inst_retired:any_p:c=999", "libpfm4");
+}
+
+/* All that libpfm4 has for an Intel model that it does not know. */
+static void architectural_names(UNUSED void **state)
+{
+    force("ix86arch");
+    make_intel();
+    assert_encoded("llc_misses", 0, 4, 0x412e, 0);
+    assert_encoded("UNHALTED_REFERENCE_CYCLES", 0, PERF_TYPE_HARDWARE, PERF_COUNT_HW_REF_CPU_CYCLES, 0);
+}
+
+static void architectural_names_count_on_every_kind_of_core(UNUSED void **state)
+{
+    force("ix86arch");
+    make("pmus/cpu_core", INTEL_FORMATS "type 4 cpus 0-3");
+    make("pmus/cpu_atom", INTEL_FORMATS "type 10 cpus 4-7");
+    assert_encoded("instruction_retired", 0, 4, 0xc0, 0);
+    assert_encoded("instruction_retired", 4, 10, 0xc0, 0);
+    assert_encoded("unhalted_reference_cycles", 4, PERF_TYPE_HARDWARE, 0xa00000009, 0);
 }
 
 static void zen3_names(UNUSED void **state)
@@ -275,6 +295,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(intel_hybrid, enter, leave),
         cmocka_unit_test_setup_teardown(arm_big_little, enter, leave),
         cmocka_unit_test_setup_teardown(skylake_names, enter, leave),
+        cmocka_unit_test_setup_teardown(architectural_names, enter, leave),
+        cmocka_unit_test_setup_teardown(architectural_names_count_on_every_kind_of_core, enter, leave),
         cmocka_unit_test_setup_teardown(zen3_names, enter, leave),
         cmocka_unit_test_setup_teardown(names_are_reported_as_perf_does, enter, leave),
         cmocka_unit_test_setup_teardown(only_a_pmus_events_need_a_counter, enter, leave),

@@ -1,10 +1,10 @@
-#include "annotations.h"
-#include "base/cleanup.h"
-#include "base/json_output.h"
-#include "base/memory.h"
-#include "container.h"
+#include "container/annotations.h"
+#include "container/cgroup_exclusive.h"
+#include "container/container.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/memory.h"
+#include "lib/text/json_output.h"
 #include "runtimes/runtime.h"
-#include "strangers.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -39,34 +39,33 @@ static void state_is_parsed(UNUSED void **unused)
 
 static void a_process_name_cannot_shift_the_fields(UNUSED void **unused)
 {
-    struct process process;
-    assert_int_equal(process_parse_stat(TEXT(stat_line), &process), 0);
+    struct task_stat process;
+    assert_int_equal(task_parse_stat(TEXT(stat_line), &process), 0);
     assert_int_equal(process.pid, 77);
     assert_int_equal(process.parent, 70);
     assert_int_equal(process.start_ticks, 12345);
     assert_string_equal(process.name, "a) R 1 (b\n");
     assert_false(process.ended);
 
-    assert_int_equal(process_parse_stat(TEXT("7 (a) R 1 7 7 0 -1 4 1 0 0 0 0 0 0 0 20 0 1 0 5"), &process),
-                     0);
+    assert_int_equal(task_parse_stat(TEXT("7 (a) R 1 7 7 0 -1 4 1 0 0 0 0 0 0 0 20 0 1 0 5"), &process), 0);
     assert_true(process.ended);
-    assert_int_equal(process_parse_stat(TEXT("7 (a) S 1"), &process), -EBADMSG);
+    assert_int_equal(task_parse_stat(TEXT("7 (a) S 1"), &process), -EBADMSG);
 }
 
-static bool predates(pid_t pid, uint64_t start_ticks, const struct process *first)
+static bool predates(pid_t pid, uint64_t start_ticks, const struct task_stat *first)
 {
-    return stranger_predates(&(struct process){ .pid = pid, .start_ticks = start_ticks }, first);
+    return process_predates(&(struct task_stat){ .pid = pid, .start_ticks = start_ticks }, first);
 }
 
 static void age_goes_by_ticks_then_by_pids(UNUSED void **unused)
 {
-    const struct process first = { .pid = 32760, .parent = 32750, .start_ticks = 100 };
+    const struct task_stat first = { .pid = 32760, .parent = 32750, .start_ticks = 100 };
     assert_true(predates(32765, 99, &first));
     assert_false(predates(32759, 101, &first));
     assert_true(predates(32759, 100, &first));
     assert_false(predates(32761, 100, &first));
     assert_false(predates(301, 100, &first));
-    assert_true(predates(32767, 100, &(struct process){ .pid = 301, .parent = 32767, .start_ticks = 100 }));
+    assert_true(predates(32767, 100, &(struct task_stat){ .pid = 301, .parent = 32767, .start_ticks = 100 }));
 }
 
 static void the_recorded_cgroup_is_found_above_the_process(UNUSED void **unused)

@@ -1,4 +1,4 @@
-#include "base/clock.h"
+#include "lib/base/clock.h"
 #include "registry/lookup.h"
 #include "runs.h"
 

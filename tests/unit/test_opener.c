@@ -1,5 +1,5 @@
 /* A real opener, and this process as its container: a plain folder stands in for the cgroup and the root. */
-#include "model/opener_protocol.h"
+#include "lib/protocol/opener_protocol.h"
 #include "opener/files.h"
 #include "opener/opener.h"
 #include "scratch.h"
@@ -10,6 +10,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <sys/mman.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/sysmacros.h>
@@ -17,7 +18,7 @@
 
 #include <cmocka.h>
 
-#define STRANGER 54321
+#define OTHER_USER 54321
 #define SUBORDINATE 54322
 #define PAGE ((size_t)sysconf(_SC_PAGESIZE))
 
@@ -37,8 +38,8 @@ static void start(uid_t owner, pid_t member)
     opener = fork();
     if (opener == 0) {
         close(ends[0]);
-        opener_serve(
-            (struct opener_scope){ ends[1], open(".", O_RDONLY), open(".", O_PATH), owner, FILTER_ENFORCE });
+        opener_serve((struct opener_scope){ ends[1], open(".", O_RDONLY), open(".", O_PATH), owner,
+                                            FILTER_ENFORCE, false });
     }
     close(ends[1]);
     channel = ends[0];
@@ -132,6 +133,32 @@ static void a_replaced_file_is_found_through_a_split_mapping(UNUSED void **state
     assert_int_equal(ask(request), -ESTALE);
 }
 
+static void only_a_process_with_the_sampled_stack_is_the_same_program(UNUSED void **state)
+{
+    start(0, getpid());
+    struct task_stat own;
+    assert_int_equal(task_read_stat(AT_FDCWD, "/proc/self/stat", &own), 0);
+    struct opener_request request = { .type = OPEN_MAPPINGS,
+                                      .pid = getpid(),
+                                      .tid = getpid(),
+                                      .time = clock_monotonic(),
+                                      .stack_pointer = (uintptr_t)__builtin_frame_address(0) };
+    assert_int_equal(ask(request), 0);
+    assert_int_equal(reply.is_same_program,
+                     !(personality(UINT32_MAX) & ADDR_NO_RANDOMIZE) && own.is_randomized);
+
+    request.stack_pointer -= 1024 * MIB;
+    assert_int_equal(ask(request), 0);
+    assert_false(reply.is_same_program);
+}
+
+static void of_the_host_only_the_debug_folder_is_opened(UNUSED void **state)
+{
+    start(0, getpid());
+    assert_int_equal(ASK(.type = OPEN_HOST_DEBUG_FILE, .path = "/bin/sh"), -ENOENT);
+    assert_int_equal(ASK(.type = OPEN_HOST_DEBUG_FILE, .path = DEBUG_FOLDER "/../../bin/env"), -ENOENT);
+}
+
 static void by_path_only_the_unchanged_file_will_do(UNUSED void **state)
 {
     start(0, 1);
@@ -182,7 +209,7 @@ static void paths_stay_in_the_root_and_reach_only_ordinary_files(void **state)
 
 static void a_user_gets_only_what_that_user_can_read(UNUSED void **state)
 {
-    start(STRANGER, getpid());
+    start(OTHER_USER, getpid());
     assert_int_equal(mkdir("closed", 0700), 0);
     scratch_write("closed/file", "secret");
     scratch_write("private", "secret");
@@ -202,7 +229,7 @@ static void write_id_map(pid_t pid, const char *name)
 {
     AUTO_FREE char *path = must_format("/proc/%d/%s", pid, name);
     AUTO_CLOSE int fd = open(path, O_WRONLY);
-    assert_true(dprintf(fd, "0 %d 1\n1 %d 1\n", STRANGER, SUBORDINATE) > 0);
+    assert_true(dprintf(fd, "0 %d 1\n1 %d 1\n", OTHER_USER, SUBORDINATE) > 0);
 }
 
 /* As in a rootless container. */
@@ -219,8 +246,9 @@ static void a_user_gets_the_mapped_files_of_their_user_namespace(UNUSED void **s
     int status;
     request.pid = fork();
     if (request.pid == 0) {
-        if (setresgid(STRANGER, STRANGER, STRANGER) == 0 && setresuid(STRANGER, STRANGER, STRANGER) == 0 &&
-            prctl(PR_SET_DUMPABLE, 1) == 0 && unshare(CLONE_NEWUSER) == 0)
+        if (setresgid(OTHER_USER, OTHER_USER, OTHER_USER) == 0 &&
+            setresuid(OTHER_USER, OTHER_USER, OTHER_USER) == 0 && prctl(PR_SET_DUMPABLE, 1) == 0 &&
+            unshare(CLONE_NEWUSER) == 0)
             raise(SIGSTOP);
         _exit(0);
     }
@@ -229,7 +257,7 @@ static void a_user_gets_the_mapped_files_of_their_user_namespace(UNUSED void **s
 
     write_id_map(request.pid, "uid_map");
     write_id_map(request.pid, "gid_map");
-    start(STRANGER, request.pid);
+    start(OTHER_USER, request.pid);
     int of_roots = ASK(.type = OPEN_PATH, .path = "/roots");
     int r = ask(request);
     kill(request.pid, SIGKILL);
@@ -267,6 +295,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_replaced_file_is_found_through_a_split_mapping, scratch_enter,
                                         stop),
+        cmocka_unit_test_setup_teardown(only_a_process_with_the_sampled_stack_is_the_same_program,
+                                        scratch_enter, stop),
+        cmocka_unit_test_setup_teardown(of_the_host_only_the_debug_folder_is_opened, scratch_enter, stop),
         cmocka_unit_test_setup_teardown(by_path_only_the_unchanged_file_will_do, scratch_enter, stop),
         cmocka_unit_test_setup_teardown(a_file_rewritten_under_its_mapping_is_refused, scratch_enter, stop),
         cmocka_unit_test_setup_teardown(processes_outside_the_cgroup_are_refused, scratch_enter, stop),

@@ -1,8 +1,8 @@
-#include "base/base64.h"
-#include "base/memory.h"
-#include "exporters/formats/gzip.h"
-#include "exporters/formats/pprof.h"
-#include "model/profile_part.h"
+#include "lib/base/memory.h"
+#include "lib/profile/gzip.h"
+#include "lib/profile/pprof.h"
+#include "lib/protocol/profile_part.h"
+#include "lib/text/base64.h"
 #include "random.h"
 
 #include <setjmp.h>
@@ -13,7 +13,8 @@
 
 static uint32_t number(struct profile *profile, const char *name, uint64_t offset)
 {
-    return profile_number_frame(profile, &(struct profile_frame){ name, "/bin/a", "c0ffee", offset });
+    return profile_number_frame(profile,
+                                &(struct profile_frame){ name, "/bin/a", "c0ffee", .offset = offset });
 }
 
 static const struct profile_frame *frame_of(const struct profile *profile, size_t entry, size_t level)
@@ -31,11 +32,18 @@ static struct profile *random_profile(struct random *random, size_t stack_count)
         for (size_t j = 0; j < depth; j++) {
             random_bytes(random, name, sizeof name);
             random_bytes(random, file, sizeof file);
-            struct profile_frame frame = { name, file, i % 2 ? "beef" : "", -random_between(random, 0, 2) };
+            struct profile_frame frame = { name,
+                                           file,
+                                           i % 2 ? "beef" : "",
+                                           -random_between(random, 0, 2),
+                                           j % 2 ? name : NULL,
+                                           (uint32_t)-random_between(random, 0, 2),
+                                           i % 5 == 0,
+                                           .serial = 0 };
             frames[j] = profile_number_frame(profile, &frame);
         }
         random_bytes(random, comm, sizeof comm);
-        profile_add(profile, &(struct profile_stack){ comm, frames, depth, i % 3 == 0 }, 1,
+        profile_add(profile, &(struct profile_stack){ comm, frames, depth, i % 3 == 0, .process = NULL }, 1,
                     random_between(random, 0, UINT32_MAX));
     }
     return profile;
@@ -62,6 +70,8 @@ static void assert_survives_pprof(const struct profile *profile)
             assert_string_equal(x->file, y->file);
             assert_string_equal(x->build_id, y->build_id);
             assert_int_equal(x->offset, y->offset);
+            assert_string_equal(x->source ?: "(none)", y->source ?: "(none)");
+            assert_true(x->line == y->line && x->is_inlined == y->is_inlined);
         }
     }
 }
@@ -72,14 +82,15 @@ static void equal_stacks_are_summed_and_no_others(UNUSED void **state)
     const uint32_t frames[] = { number(profile, "f", 1), number(profile, "f", 2) };
     assert_int_equal(number(profile, "f", 1), frames[0]);
     assert_int_not_equal(frames[0], frames[1]);
-    assert_int_not_equal(profile_number_frame(profile, &(struct profile_frame){ "f", "/bin/a", "beef", 1 }),
-                         frames[0]);
+    assert_int_not_equal(
+        profile_number_frame(profile, &(struct profile_frame){ "f", "/bin/a", "beef", .offset = 1 }),
+        frames[0]);
 
-    profile_add(profile, &(struct profile_stack){ "a", frames, 2, false }, 1, 10);
-    profile_add(profile, &(struct profile_stack){ "a", frames, 2, false }, 2, 20);
-    profile_add(profile, &(struct profile_stack){ "a", frames, 2, true }, 1, 1);
-    profile_add(profile, &(struct profile_stack){ "b", frames, 2, false }, 1, 1);
-    profile_add(profile, &(struct profile_stack){ "a", frames, 1, false }, 1, UINT64_MAX);
+    profile_add(profile, &(struct profile_stack){ "a", frames, 2, false, .process = NULL }, 1, 10);
+    profile_add(profile, &(struct profile_stack){ "a", frames, 2, false, .process = NULL }, 2, 20);
+    profile_add(profile, &(struct profile_stack){ "a", frames, 2, true, .process = NULL }, 1, 1);
+    profile_add(profile, &(struct profile_stack){ "b", frames, 2, false, .process = NULL }, 1, 1);
+    profile_add(profile, &(struct profile_stack){ "a", frames, 1, false, .process = NULL }, 1, UINT64_MAX);
     assert_int_equal(profile_entry_count(profile), 4);
     assert_int_equal(profile_entry_at(profile, 0)->samples, 3);
     assert_int_equal(profile_entry_at(profile, 0)->weight, 30);
@@ -95,7 +106,8 @@ static void long_names_and_deep_stacks_are_cut(UNUSED void **state)
     for (size_t i = 0; i < ARRAY_SIZE(frames); i++)
         frames[i] = number(profile, name, 0);
 
-    profile_add(profile, &(struct profile_stack){ "a", frames, ARRAY_SIZE(frames), false }, 1, 1);
+    profile_add(profile, &(struct profile_stack){ "a", frames, ARRAY_SIZE(frames), false, .process = NULL },
+                1, 1);
     assert_true(profile_entry_at(profile, 0)->stack.cut);
     assert_int_equal(profile_entry_at(profile, 0)->stack.depth, PROFILE_DEPTH_MAX);
     assert_int_equal(strlen(frame_of(profile, 0, 0)->name), PROFILE_NAME_MAX);
@@ -114,7 +126,8 @@ static void a_full_profile_keeps_its_weight_and_fits(UNUSED void **state)
     for (size_t i = 0; i < PROFILE_FRAMES_MAX; i++) {
         AUTO_FREE char *name = must_format("%034zu", i);
         AUTO_FREE char *file = must_format("/%012zu", i);
-        last = profile_number_frame(profile, &(struct profile_frame){ name, file, "", UINT64_MAX - 1 });
+        last = profile_number_frame(profile,
+                                    &(struct profile_frame){ name, file, "", .offset = UINT64_MAX - 1 });
     }
     assert_string_equal(profile_frame_at(profile, last)->name, "[too many functions]");
     assert_int_equal(profile_frame_count(profile), PROFILE_FRAMES_MAX);
@@ -124,7 +137,8 @@ static void a_full_profile_keeps_its_weight_and_fits(UNUSED void **state)
         uint32_t frames[DEPTH];
         for (size_t j = 0; j < DEPTH; j++)
             frames[j] = (uint32_t)random_between(&random, 3, PROFILE_FRAMES_MAX - 1);
-        profile_add(profile, &(struct profile_stack){ "a", frames, DEPTH, true }, each, each);
+        profile_add(profile, &(struct profile_stack){ "a", frames, DEPTH, true, .process = NULL }, each,
+                    each);
     }
     size_t count = profile_entry_count(profile), stack_frames = 0;
     uint64_t weight = 0;
@@ -137,6 +151,24 @@ static void a_full_profile_keeps_its_weight_and_fits(UNUSED void **state)
     assert_int_equal(strlen(frame_of(profile, count - 2, 0)->name), 34);
     assert_string_equal(frame_of(profile, count - 2, 1)->name, "[too many stacks]");
     assert_string_equal(frame_of(profile, count - 1, 0)->name, "[too many stacks]");
+    assert_survives_pprof(profile);
+}
+
+static void lines_are_given_up_before_functions_and_callers(UNUSED void **state)
+{
+    AUTO(profile) *profile = profile_new();
+    for (uint32_t i = 0; i < 2 * PROFILE_FRAMES_MAX; i++) {
+        struct profile_frame frame = { "f", "/bin/a", .source = "a.c", .line = i + 1 };
+        const uint32_t frames[] = { profile_number_frame(profile, &frame), number(profile, "main", 0) };
+        profile_add(profile, &(struct profile_stack){ "a", frames, 2, false, .process = NULL }, 1, 1);
+    }
+    size_t count = profile_entry_count(profile);
+    for (size_t i = 0; i < count; i++) {
+        assert_string_equal(frame_of(profile, i, 0)->name, "f");
+        assert_string_equal(frame_of(profile, i, 1)->name, "main");
+        assert_int_equal(frame_of(profile, i, 0)->line, i + 1 < count ? i + 1 : 0);
+    }
+    assert_int_equal(count, 24576 + 1);
     assert_survives_pprof(profile);
 }
 
@@ -218,6 +250,7 @@ int main(void)
         cmocka_unit_test(equal_stacks_are_summed_and_no_others),
         cmocka_unit_test(long_names_and_deep_stacks_are_cut),
         cmocka_unit_test(a_full_profile_keeps_its_weight_and_fits),
+        cmocka_unit_test(lines_are_given_up_before_functions_and_callers),
         cmocka_unit_test(any_profile_survives_pprof),
         cmocka_unit_test(damaged_stacks_add_nothing),
         cmocka_unit_test(stacks_that_swell_are_refused),

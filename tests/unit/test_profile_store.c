@@ -1,11 +1,11 @@
-#include "base/clock.h"
-#include "base/file.h"
-#include "base/log.h"
-#include "base/memory.h"
-#include "exporters/job_queue.h"
-#include "exporters/profile_folder.h"
-#include "exporters/profile_store.h"
+#include "lib/base/clock.h"
+#include "lib/base/file.h"
+#include "lib/base/log.h"
+#include "lib/base/memory.h"
+#include "lib/loop/job_queue.h"
 #include "scratch.h"
+#include "storage/profile_folder.h"
+#include "storage/profile_store.h"
 
 #include <glob.h>
 #include <semaphore.h>
@@ -163,7 +163,8 @@ static void users_see_their_own_and_those_come_first(UNUSED void **state)
     put("ours", "web", 1000, 1, 0);
     put("web", "theirs", 2000, 2, 0);
     assert_found("ours", .container = "web", .caller.uid = 1000, .caller.sees_all = true);
-    assert_found("web", .container = "web", .caller.sees_all = true);
+    assert_int_equal(FIND(.container = "web", .caller.sees_all = true).failure, -ENOTUNIQ);
+    assert_found("web", .container = "uid:2000:web", .caller.sees_all = true);
     assert_int_equal(FIND(.container = "theirs", .caller.uid = 1000).failure, -ENOENT);
     assert_found("ours", .image = "shop", .caller.uid = 1000);
     assert_found("ours web", .image = IMAGE_ID, .caller.sees_all = true);
@@ -258,6 +259,40 @@ static void a_folder_that_cannot_be_made_is_counted_and_tried_again(UNUSED void 
     assert_found("b", .image = "shop");
 }
 
+static void put_span(const char *members, size_t size)
+{
+    AUTO(profile_part) *part = NEW(struct profile_part);
+    part->header =
+        must_format("{\"version\":1,\"container\":{\"id\":\"a\",\"name\":\"web\",\"image\":\"shop\","
+                    "\"uid\":0},\"started\":1,%s}",
+                    members);
+    memset(buffer_reserve(&part->data, size), 'x', size);
+    buffer_commit(&part->data, size);
+    profile_store_put(store, part);
+}
+
+static void a_checkpoint_counts_only_until_it_is_replaced(UNUSED void **state)
+{
+    put_span("\"from\":1,\"checkpoint\":true", 1);
+    put_span("\"from\":1,\"checkpoint\":true", 2);
+    assert_int_equal(FIND(.image = "shop").failure, -ENOENT); /* its recording has it */
+    assert_null(file_numbered(1));
+
+    reopen(MIB);
+    put_span("\"from\":2,\"checkpoint\":true", 3);
+    assert_int_equal(FIND(.image = "shop").count, 1);
+    AUTO_FREE char *checkpoint = file_numbered(3);
+    assert_int_equal(link(checkpoint, "kept"), 0);
+    put_span("\"from\":2", 4);
+    assert_int_equal(FIND(.image = "shop", .limit = 1).count, 2);
+
+    /* As after a crash between the write and the removal. */
+    assert_int_equal(link("kept", checkpoint), 0);
+    reopen(MIB);
+    assert_int_equal(FIND(.image = "shop").count, 2);
+    assert_null(file_numbered(3));
+}
+
 static void cancelled_and_closed_searches_are_not_answered(UNUSED void **state)
 {
     const struct profile_query query = { .image = "shop" };
@@ -337,6 +372,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(damaged_stacks_cost_that_profile_alone, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_folder_that_cannot_be_made_is_counted_and_tried_again, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(a_checkpoint_counts_only_until_it_is_replaced, set_up, tear_down),
         cmocka_unit_test_setup_teardown(cancelled_and_closed_searches_are_not_answered, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_stuck_queue_refuses_what_passes_its_limits, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_user_evicts_only_their_own, set_up, tear_down),

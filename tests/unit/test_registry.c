@@ -1,4 +1,4 @@
-#include "base/clock.h"
+#include "lib/base/clock.h"
 #include "random.h"
 #include "runs.h"
 
@@ -32,7 +32,7 @@ static void an_ended_run_lingers(UNUSED void **state)
 
     AUTO(snapshot) *snapshot = next_snapshot(registry);
     assert_int_equal(snapshot->series_count, 1);
-    assert_true(snapshot->series[0].ended > 0);
+    assert_true(snapshot->series[0].latest.ended > 0);
     assert_int_equal(snapshot->health.runs[RUN_ENDED], 1);
 }
 
@@ -65,7 +65,7 @@ static void a_restart_keeps_its_series_after_the_first_run_expires(UNUSED void *
     assert_null(registry_find_serial(registry, first));
     assert_int_equal(snapshot->series_count, 1);
     assert_int_equal(faults_of(&snapshot->series[0].totals), 7);
-    assert_int_equal(snapshot->series[0].ended, 0);
+    assert_int_equal(snapshot->series[0].latest.ended, 0);
 }
 
 static void any_other_id_name_image_or_owner_is_another_series(UNUSED void **state)
@@ -115,7 +115,7 @@ static void an_image_totals_all_its_runs_whenever_they_end(UNUSED void **state)
             runs++;
         }
         (*run)->counts.items[0].value += change;
-        (*run)->counts.cpu_time += change;
+        (*run)->counts.measures[MEASURE_CPU_TIME].value += change;
         faults += change;
         if (change % 3 == 0)
             registry_end(registry, MOVE(*run));
@@ -124,7 +124,7 @@ static void an_image_totals_all_its_runs_whenever_they_end(UNUSED void **state)
         assert_int_equal(snapshot->image_count, 1);
         assert_int_equal(snapshot->images[0].runs, runs);
         assert_int_equal(faults_of(&snapshot->images[0].totals), faults);
-        assert_int_equal(snapshot->images[0].totals.cpu_time, faults);
+        assert_int_equal(snapshot->images[0].totals.measures[MEASURE_CPU_TIME].value, faults);
     }
 }
 
@@ -140,9 +140,9 @@ static void past_the_limits_the_oldest_go_but_none_that_runs(UNUSED void **state
     AUTO(snapshot) *snapshot = next_snapshot(registry);
     assert_int_equal(snapshot->series_count, 1 + LINGERING_RUNS_MAX);
     assert_int_equal(snapshot->image_count, 1 + IDLE_IMAGES_MAX);
-    assert_string_equal(snapshot->series[0].container->id, "old");
-    assert_string_equal(snapshot->series[1].container->id, "5");
-    assert_string_equal(snapshot->images[0].image, "old");
+    assert_string_equal(snapshot->series[0].latest.container->id, "old");
+    assert_string_equal(snapshot->series[1].latest.container->id, "5");
+    assert_string_equal(snapshot->images[0].latest.container->image, "old");
 }
 
 int main(void)

@@ -1,6 +1,6 @@
-#include "base/cleanup.h"
-#include "base/memory.h"
-#include "kernel/registers.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/memory.h"
+#include "lib/kernel/registers.h"
 #include "records.h"
 #include "sampling/backlog.h"
 #include "sampling/decode.h"
@@ -28,7 +28,7 @@ static const uint8_t *fenced(const void *bytes, size_t length)
 
 static int decode(const void *bytes, size_t length, struct record *ret)
 {
-    return record_decode(fenced(bytes, length), length, ret);
+    return record_decode(fenced(bytes, length), length, true, ret);
 }
 
 static void set_size(struct encoded *record, size_t size)
@@ -190,7 +190,7 @@ static void damaged_bytes_never_lead_outside_the_record(UNUSED void **state)
 
         struct record got;
         const char *bytes = (const char *)fenced(encoded.bytes, encoded.size);
-        int size = record_decode(bytes, encoded.size, &got);
+        int size = record_decode(bytes, encoded.size, true, &got);
         if (size < 0) {
             assert_true(size == -EBADMSG || size == -ENOMSG);
             rejected++;
@@ -326,7 +326,7 @@ static void merge_push(struct merge *merge, struct random *random, size_t cpu)
     struct record record = encoded->expected;
     if (encoded->has_text)
         record.text = (const char *)fenced(encoded->text, sizeof encoded->text);
-    backlog_push(&merge->backlog, merge->backlog.lanes[cpu], &record);
+    backlog_push(&merge->backlog, merge->backlog.queues[cpu], &record);
 }
 
 static void merge_take_all(struct merge *merge)
@@ -351,7 +351,7 @@ static void assert_only_what_must_wait_waits(const struct merge *merge)
     uint64_t complete = UINT64_MAX;
 
     for (size_t cpu = 0; cpu < merge->backlog.count; cpu++)
-        complete = MIN(complete, merge->backlog.lanes[cpu]->complete_until);
+        complete = MIN(complete, merge->backlog.queues[cpu]->complete_until);
     for (size_t i = 0; i < merge->count; i++) {
         const struct record *record = &merge->records[i].expected;
         assert_true(merge->taken[i] || (record->time > complete && record->time >= merge->progress));
@@ -369,37 +369,59 @@ static void records_are_merged_in_time_order_however_the_rings_are_read(UNUSED v
 
     for (size_t round = 0; round < 120; round++) {
         AUTO_FREE struct merge *merge = NEW(struct merge);
-        size_t lanes = 1 + round % LANES_MAX;
-        for (size_t cpu = 0; cpu < lanes; cpu++)
-            backlog_add_lane(&merge->backlog);
+        size_t queues = 1 + round % LANES_MAX;
+        for (size_t cpu = 0; cpu < queues; cpu++)
+            backlog_add_queue(&merge->backlog);
 
         while (merge->count < MERGED) {
-            size_t cpu = random_between(&random, 0, lanes - 1);
+            size_t cpu = random_between(&random, 0, queues - 1);
             merge->clocks[cpu] += random_between(&random, 0, 3);
             if (random_between(&random, 0, 2) > 0)
                 merge_push(merge, &random, cpu);
             else
-                merge->backlog.lanes[cpu]->complete_until = merge->clocks[cpu];
+                merge->backlog.queues[cpu]->complete_until = merge->clocks[cpu];
             merge_take_all(merge);
             assert_only_what_must_wait_waits(merge);
         }
 
         /* The other rounds release a backlog that still holds records. */
         if (round < 100) {
-            for (size_t cpu = 0; cpu < lanes; cpu++)
-                merge->backlog.lanes[cpu]->complete_until = UINT64_MAX;
+            for (size_t cpu = 0; cpu < queues; cpu++)
+                merge->backlog.queues[cpu]->complete_until = UINT64_MAX;
             merge_take_all(merge);
             assert_only_what_must_wait_waits(merge);
-            for (size_t cpu = 0; cpu < lanes; cpu++)
-                assert_int_equal(merge->backlog.lanes[cpu]->bytes, 0);
+            for (size_t cpu = 0; cpu < queues; cpu++)
+                assert_int_equal(merge->backlog.queues[cpu]->bytes, 0);
         }
         backlog_release(&merge->backlog);
     }
 }
 
+static void a_flag_that_another_tool_left_makes_no_build_id(UNUSED void **state)
+{
+    struct {
+        struct perf_event_header header;
+        uint32_t pid, tid;
+        uint64_t start, length, offset;
+        uint32_t major, minor;
+        uint64_t inode, generation;
+        uint32_t protection, flags;
+        char path[8];
+        uint64_t sample_id[4];
+    } mapping = { .header = { PERF_RECORD_MMAP2, PERF_RECORD_MISC_MMAP_BUILD_ID, sizeof mapping },
+                  .major = 8,
+                  .inode = 1234,
+                  .path = "/bin/a" };
+    struct record record;
+    assert_int_equal(record_decode(&mapping, sizeof mapping, false, &record), sizeof mapping);
+    assert_int_equal(record.mmap.file.build_id_size, 0);
+    assert_int_equal(record.mmap.file.inode, 1234);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_flag_that_another_tool_left_makes_no_build_id),
         cmocka_unit_test(every_type_decodes_to_what_was_encoded),
         cmocka_unit_test(namespaces_may_be_of_more_kinds_and_of_fewer),
         cmocka_unit_test(a_count_of_namespaces_beyond_the_record_is_rejected),

@@ -1,7 +1,7 @@
 /* A real ring, into which the kernel writes records of what this process does. */
-#include "base/cleanup.h"
-#include "base/clock.h"
-#include "base/memory.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/memory.h"
 #include "random.h"
 #include "sampling/decode.h"
 #include "sampling/ring.h"
@@ -73,7 +73,7 @@ static bool next(struct rig *rig, struct record *ret)
     const struct perf_event_header *header = ring_next(rig->ring);
     if (!header)
         return false;
-    assert_int_equal(record_decode(header, header->size, ret), header->size);
+    assert_int_equal(record_decode(header, header->size, true, ret), header->size);
     assert_int_equal(ret->event_id, rig->event_id);
     assert_int_equal(ret->cpu, rig->cpu);
     /* A LOST record is stamped after the record that it precedes. */

@@ -1,4 +1,4 @@
-#include "base/clock.h"
+#include "lib/base/clock.h"
 #include "sampling/target.h"
 #include "scratch.h"
 
@@ -40,19 +40,19 @@ static int note(UNUSED int fd, const char *path, void *seen)
     return 0;
 }
 
-/* Tours the working folder with a deadline that has passed. */
+/* Walks the working folder with a deadline that has passed. */
 static size_t count_in_slices(void)
 {
     AUTO_CLOSE int top = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    struct cgroup_tour tour = { 0 };
+    struct cgroup_walk walk = { 0 };
     struct table seen = { 0 };
     size_t count = 0;
     for (bool is_over = false; !is_over; count = seen.count) {
-        is_over = cgroup_tour_go_on(&tour, top, 0, note, &seen);
+        is_over = cgroup_walk_continue(&walk, top, 0, note, &seen);
         assert_in_range(seen.count - count, 1, CGROUPS_OF_A_SLICE);
     }
     table_release(&seen, NULL);
-    cgroup_tour_reset(&tour);
+    cgroup_walk_reset(&walk);
     return count;
 }
 
@@ -64,7 +64,7 @@ static void make_children(const char *parent, int count)
     }
 }
 
-static void a_tour_visits_each_cgroup_once_in_slices_up_to_its_limits(UNUSED void **state)
+static void a_walk_visits_each_cgroup_once_in_slices_up_to_its_limits(UNUSED void **state)
 {
     AUTO_BUFFER struct buffer deep = { 0 };
     for (int i = 0; i < CGROUP_WALK_DEPTH_MAX + 2; i++)
@@ -83,7 +83,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(what_another_cpu_tells_while_records_are_lost_is_not_believed),
-        cmocka_unit_test_setup_teardown(a_tour_visits_each_cgroup_once_in_slices_up_to_its_limits,
+        cmocka_unit_test_setup_teardown(a_walk_visits_each_cgroup_once_in_slices_up_to_its_limits,
                                         scratch_enter, scratch_leave),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

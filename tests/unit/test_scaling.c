@@ -1,4 +1,4 @@
-#include "counters/scaling.h"
+#include "counters/common/scaling.h"
 #include "random.h"
 
 #include <setjmp.h>

@@ -1,6 +1,6 @@
-#include "base/cleanup.h"
-#include "base/macros.h"
-#include "model/slices.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/macros.h"
+#include "lib/loop/slices.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
-#include "base/memory.h"
-#include "exporters/state_input.h"
-#include "exporters/state_output.h"
+#include "lib/base/memory.h"
 #include "runs.h"
+#include "storage/state_input.h"
+#include "storage/state_output.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,9 +1,10 @@
 /* Each filter, in a child of its own. The forbidden calls have arguments with which they would do nothing. */
-#include "base/cleanup.h"
-#include "base/memory.h"
-#include "sandbox/syscall_filter.h"
-#include "sandbox/syscall_lists.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/memory.h"
+#include "lib/sandbox/syscall_filter.h"
+#include "lib/sandbox/syscall_lists.h"
 
+#include <asm/termbits.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <pwd.h>
@@ -101,7 +102,7 @@ static void the_collector_cannot_execute_fork_or_reach_a_network(UNUSED void **s
     assert_is_contained(FILTER_COLLECTOR);
 }
 
-/* counters/fit.c does so only on a machine with several kinds of core. */
+/* counters/common/fit.c does so only on a machine with several kinds of core. */
 static void the_collector_moves_itself_but_no_other_to_a_cpu(UNUSED void **state)
 {
     assert_int_equal(
@@ -133,6 +134,15 @@ static void the_worker_opens_nothing(UNUSED void **state)
     FORBIDDEN(FILTER_WORKER, "mmap", 0, 0, PROT_EXEC);
     if (!SYSCALLS_FOR_SANITIZER)
         assert_int_equal(in_child(FILTER_WORKER, FILTER_ENFORCE, open_root, NULL), 0);
+}
+
+static void the_server_opens_no_file_and_no_other_network_socket(UNUSED void **state)
+{
+    assert_is_contained(FILTER_SERVER);
+    FORBIDDEN(FILTER_SERVER, "unlinkat", -1);
+    FORBIDDEN(FILTER_SERVER, "mmap", 0, 0, PROT_EXEC);
+    if (!SYSCALLS_FOR_SANITIZER)
+        assert_int_equal(in_child(FILTER_SERVER, FILTER_ENFORCE, open_root, NULL), 0);
 }
 
 static void the_launcher_may_execute_but_not_change_the_host(UNUSED void **state)
@@ -197,6 +207,10 @@ static void use_the_c_library(const void *userdata)
     enum filter_role role = *(const enum filter_role *)userdata;
     pthread_t thread;
     use_memory_and_time(NULL);
+
+    /* isatty, before glibc 2.42 and since. */
+    ioctl(STDERR_FILENO, TCGETS, &(struct termios){ 0 });
+    ioctl(STDERR_FILENO, TCGETS2, &(struct termios2){ 0 });
     if (role != FILTER_WORKER &&
         (pthread_create(&thread, NULL, use_memory_and_time, NULL) != 0 || pthread_join(thread, NULL) != 0))
         _exit(1);
@@ -206,7 +220,7 @@ static void use_the_c_library(const void *userdata)
 
 static void the_c_library_works(UNUSED void **state)
 {
-    for (enum filter_role role = FILTER_COLLECTOR; role <= FILTER_WORKER; role++)
+    for (enum filter_role role = FILTER_COLLECTOR; role <= FILTER_SERVER; role++)
         if (in_child(role, FILTER_ENFORCE, use_the_c_library, &role) != 0)
             fail_msg("role %d: %s", role, said);
 }
@@ -229,6 +243,7 @@ int main(void)
         cmocka_unit_test(the_collector_moves_itself_but_no_other_to_a_cpu),
         cmocka_unit_test(nor_can_an_opener_which_has_no_sockets_and_no_new_code),
         cmocka_unit_test(the_worker_opens_nothing),
+        cmocka_unit_test(the_server_opens_no_file_and_no_other_network_socket),
         cmocka_unit_test(the_launcher_may_execute_but_not_change_the_host),
         cmocka_unit_test(log_and_off_let_a_forbidden_call_pass),
         cmocka_unit_test(all_threads_are_filtered),

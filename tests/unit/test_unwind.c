@@ -1,8 +1,8 @@
-#include "base/memory.h"
+#include "lib/base/memory.h"
 #include "own_code.h"
 #include "random.h"
-#include "symbolization/frame_expression.h"
 #include "tracee.h"
+#include "worker/unwinding/frame_expression.h"
 
 #include <alloca.h>
 #include <dwarf.h>
@@ -104,7 +104,7 @@ static enum unwind_end unwind_copy(size_t size)
 {
     /* Of just that size, so that a sanitizer sees a read beyond it. */
     AUTO_FREE void *copy = size ? must_copy(tracee.stack, size) : NULL;
-    return unwind(tracee.registers, copy, size, own_code_find, NULL, &unwound);
+    return unwind(tracee.registers, copy, size, (struct pointer_chain){ 0 }, own_code_find, NULL, &unwound);
 }
 
 static void start(void (*function)(void))
@@ -301,7 +301,9 @@ static void a_frame_that_points_to_itself_is_left_at_once(UNUSED void **state)
     uint64_t registers[USER_REGISTERS] = { [USER_REGISTER_IP] = pc };
 
     registers[position_in_sample(REGISTER_SP)] = registers[position_in_sample(REGISTER_FP)] = sp;
-    assert_int_equal(unwind(registers, record, sizeof(record), own_code_find, NULL, &unwound), UNWIND_CUT);
+    assert_int_equal(
+        unwind(registers, record, sizeof(record), (struct pointer_chain){ 0 }, own_code_find, NULL, &unwound),
+        UNWIND_CUT);
     assert_int_equal(unwound.depth, 2);
 }
 

@@ -1,7 +1,11 @@
-#include "base/clock.h"
-#include "base/memory.h"
+#include "lib/base/clock.h"
+#include "lib/base/memory.h"
 #include "random.h"
-#include "worker/session.h"
+#include "worker/dispatch.h"
+#include "worker/earlier_mappings.h"
+#include "worker/listing.h"
+
+#include <sys/mman.h>
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -18,6 +22,7 @@ struct space {
     struct place {
         const char *path; /* NULL if it is unmapped */
         uint64_t offset;
+        bool is_copy;
     } places[ADDRESSES];
 };
 
@@ -31,8 +36,13 @@ static struct record any_mmap(struct random *random, pid_t pid, struct space *sp
     mmap->length = random_between(random, 0, MIN(longest, ADDRESSES - mmap->start));
     mmap->offset = random_between(random, 0, 1000);
     mmap->file.build_id_size = (uint8_t)random_between(random, 0, 1);
-    for (uint64_t i = 0; i < mmap->length; i++)
-        space->places[mmap->start + i] = (struct place){ record.text, mmap->offset + i };
+    for (uint64_t i = 0; i < mmap->length; i++) {
+        struct place *place = &space->places[mmap->start + i];
+        if (path_is_anonymous(record.text) && place->path && !path_is_anonymous(place->path))
+            place->is_copy = true;
+        else
+            *place = (struct place){ record.text, mmap->offset + i, false };
+    }
     return record;
 }
 
@@ -65,6 +75,7 @@ static void assert_space_is(const struct process *process, const struct space *s
         if (mapping && place->path) {
             assert_string_equal(mapping->module ? mapping->module->path : "//anon", place->path);
             assert_int_equal(mapping->offset + address - mapping->start, place->offset);
+            assert_int_equal(mapping->module && mapping->module->is_copy, place->is_copy);
         }
     }
 }
@@ -144,7 +155,7 @@ static bool is_complete_after_exec(struct session *session, uint64_t time)
         struct worker_record body;
     } exec = { { .type = WORKER_RECORD, .size = sizeof exec.body },
                { .record = { .type = RECORD_COMM, .time = time, .pid = 7, .tid = 7, .is_exec = true } } };
-    session_take(session, &exec.head);
+    dispatch_message(session, &exec.head);
     const struct process *process = processes_find(&session->processes, 7);
     return process && process->complete;
 }
@@ -160,10 +171,37 @@ static void what_another_cpu_tells_while_records_are_lost_is_not_believed(UNUSED
     } blind = { { .type = WORKER_BLIND, .size = sizeof blind.until }, 3 };
 
     assert_true(is_complete_after_exec(session, 1));
-    session_take(session, &blind.head);
+    dispatch_message(session, &blind.head);
     assert_false(is_complete_after_exec(session, 2));
     assert_true(is_complete_after_exec(session, 3));
     session_free(session);
+}
+
+static size_t mappings_from_late_listing(bool is_same_program, uint64_t latest_time)
+{
+    static const char maps[] = "400000-401000 r-xp 00000000 08:01 7 /bin/a\n";
+    struct worker worker = { 0 };
+    AUTO_FREE struct worker_begin *begin = must_calloc(1, sizeof *begin + 1);
+    struct session *session = session_new(&worker, 1, begin);
+    const struct record sample = { .type = RECORD_SAMPLE, .pid = 7, .tid = 7, .time = 1 };
+    AUTO_CLOSE int fd = memfd_create("maps", MFD_CLOEXEC);
+    assert_int_equal(write(fd, maps, strlen(maps)), strlen(maps));
+    listings_put(&session->listings, 7, fd, 2, is_same_program);
+    session->latest_time = latest_time;
+    session->waiting_reports = 1;
+
+    struct process *process = processes_meet(&session->processes, &sample);
+    assert_true(earlier_mappings_add(session, process, &sample));
+    size_t count = process->mapping_count;
+    session_free(session);
+    return count;
+}
+
+static void a_listing_from_after_the_last_record_needs_evidence(UNUSED void **state)
+{
+    assert_int_equal(mappings_from_late_listing(false, 1), 0);
+    assert_int_equal(mappings_from_late_listing(true, 1), 1);
+    assert_int_equal(mappings_from_late_listing(false, 3), 1);
 }
 
 int main(void)
@@ -172,6 +210,7 @@ int main(void)
         cmocka_unit_test(mappings_follow_mmap_fork_and_exec),
         cmocka_unit_test(mappings_outlast_an_exit_but_do_not_pass_to_the_pids_next_owner),
         cmocka_unit_test(past_the_limit_the_process_seen_longest_ago_is_forgotten),
+        cmocka_unit_test(a_listing_from_after_the_last_record_needs_evidence),
         cmocka_unit_test(what_another_cpu_tells_while_records_are_lost_is_not_believed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbolization/unwind.h"
+#include "worker/unwinding/unwind.h"
 
 #include <setjmp.h>
 #include <signal.h>

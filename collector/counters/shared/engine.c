@@ -1,29 +1,20 @@
 #include "counters/shared/engine.h"
 
-#include "base/buffer.h"
-#include "base/clock.h"
-#include "base/memory.h"
-#include "base/text.h"
-#include "counters/fit.h"
-#include "kernel/perf_event.h"
+#include "counters/common/fit.h"
+#include "lib/base/buffer.h"
+#include "lib/base/clock.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+#include "lib/kernel/perf_event.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
-
-/* Settling interrupts every CPU, so reads that follow each other closely share one. */
-#define SETTLE_PAUSE MILLISECOND
-#define SETTLE_PAUSE_FACTOR 10
 
 void shared_engine_free(struct shared_engine *engine)
 {
-    ring_buffer__free(engine->moves);
-    shared_program_release(&engine->program);
     while (engine->slot_count > 0)
         event_unref(engine->slots[--engine->slot_count]);
     event_list_release(&engine->lacking);
-    table_release(&engine->claimed, NULL);
-    free(engine->retired);
-    free(engine->per_cpu);
+    free(engine->opened);
     free(engine);
 }
 
@@ -33,12 +24,6 @@ static bool is_software(const struct event *event, uint64_t config)
 {
     struct perf_event_attr attr;
     return event_attr(event, -1, &attr) && attr.type == PERF_TYPE_SOFTWARE && attr.config == config;
-}
-
-/* The program counts these itself, which is cheaper than an event. */
-static bool is_switches(const struct event *event)
-{
-    return is_software(event, PERF_COUNT_SW_CONTEXT_SWITCHES) && !event->exclude_kernel;
 }
 
 /* Tracepoints of the scheduler, and switches, may fire after the next task has taken over. */
@@ -62,7 +47,8 @@ static int slot_of(const struct shared_engine *engine, const struct event *event
     for (size_t i = 0; i < engine->slot_count; i++)
         if (is_same_event(engine->slots[i], event))
             return (int)i;
-    return is_switches(event) ? SLOT_SWITCHES : NO_SLOT;
+    /* The program counts switches itself, which is cheaper than an event. */
+    return event_counts_switches(event) ? SLOT_SWITCHES : NO_SLOT;
 }
 
 bool shared_engine_lacks(const struct shared_engine *engine, const struct event *event)
@@ -97,12 +83,17 @@ static void choose_slots(struct shared_engine *engine, struct machine *machine,
                          const struct event_list *events)
 {
     struct group_plan plan = group_plan_fit(machine, events);
+    if (!(program_command(engine->program, -1, COMMAND_FEATURES, 0, 0) & FEATURE_EVENT_TIMES))
+        plan.count = 1; /* multiplexing would go unnoticed, so each run opens its own hardware events */
     for (size_t group = 0; group < plan.count; group++) {
         uint8_t number = group == 0 ? 0 : (uint8_t)(engine->slot_count + 1);
+        size_t first = engine->slot_count;
         for (size_t i = 0; i < events->count && engine->slot_count < SHARED_EVENTS_MAX; i++) {
             if (!event_set_has(plan.groups[group], i) || !can_share(events->events[i]))
                 continue;
-            if (machine_try(events->events[i]) < 0) {
+            const struct event *leader =
+                group > 0 && engine->slot_count > first ? engine->slots[first] : NULL;
+            if (machine_try(events->events[i], leader) < 0) {
                 engine->lacking.events[engine->lacking.count++] = event_ref(events->events[i]);
             } else {
                 engine->slot_groups[engine->slot_count] = number;
@@ -129,7 +120,7 @@ static int fill_slots(const struct shared_engine *engine, int cpu, uint32_t *slo
         uint8_t group = is_event ? engine->slot_groups[slot] : 0;
         if (group == 0 || slot == 0 || group != engine->slot_groups[slot - 1])
             leader = -1;
-        if (is_event ? !event_attr(engine->slots[slot], cpu, &attr) : slot != SHARED_WITNESS_SLOT)
+        if (is_event ? !event_attr(engine->slots[slot], cpu, &attr) : slot != SHARED_SENTINEL_SLOT)
             continue;
         attr.pinned |= !is_event;
 
@@ -138,7 +129,7 @@ static int fill_slots(const struct shared_engine *engine, int cpu, uint32_t *slo
             break;
         fds[count++] = fd;
         leader = leader < 0 ? fd : leader;
-        r = bpf_map_update_elem(engine->program.fds[PART_EVENTS], &(uint32_t){ slot_key(cpu, slot) }, &fd,
+        r = bpf_map_update_elem(engine->program->fds[PART_EVENTS], &(uint32_t){ slot_key(cpu, slot) }, &fd,
                                 BPF_ANY);
         *slots |= (uint32_t)is_event << slot;
         *timed_slots |= (uint32_t)(group != 0) << slot;
@@ -151,71 +142,45 @@ static int fill_slots(const struct shared_engine *engine, int cpu, uint32_t *slo
 static int open_cpu(const struct shared_engine *engine, int cpu)
 {
     uint32_t slots = 0, timed_slots = 0;
-    shared_program_command(&engine->program, cpu, SHARED_CONFIGURE, 0, 0);
+    program_command(engine->program, cpu, COMMAND_CONFIGURE, 0, 0);
     for (size_t slot = 0; slot < SHARED_SLOTS; slot++)
-        bpf_map_delete_elem(engine->program.fds[PART_EVENTS], &(uint32_t){ slot_key(cpu, slot) });
+        bpf_map_delete_elem(engine->program->fds[PART_EVENTS], &(uint32_t){ slot_key(cpu, slot) });
 
     int r = fill_slots(engine, cpu, &slots, &timed_slots);
     if (r >= 0)
-        r = (int)shared_program_command(&engine->program, cpu, SHARED_CONFIGURE, slots, timed_slots);
+        r = (int)program_command(engine->program, cpu, COMMAND_CONFIGURE, slots, timed_slots);
     return r == -ENODEV || r == -ENXIO ? 0 : r; /* that CPU has just gone offline */
 }
 
 /*
- * The witness is pinned, so the kernel refuses to read it once its CPU has been offline. Its clock would not
+ * The sentinel is pinned, so the kernel refuses to read it once its CPU has been offline. Its clock would not
  * tell: without a stable TSC, that also stands still while a tick is late.
  */
 static bool still_counts(const struct shared_engine *engine, int cpu)
 {
-    return shared_program_command(&engine->program, cpu, SHARED_PROBE, 0, 0) == 1;
+    return program_command(engine->program, cpu, COMMAND_PROBE, 0, 0) == 1;
 }
 
-static int open_cpus(struct shared_engine *engine, bool all, bool *opened_any, struct error *error)
+static int open_cpus(struct shared_engine *engine, bool all, struct error *error)
 {
-    const struct cpu_roster *roster = &engine->machine->cpus;
-    for (size_t i = 0; i < roster->count; i++) {
-        if (!all && still_counts(engine, roster->cpus[i].number))
+    const struct online_cpus *online = &engine->machine->cpus;
+    for (size_t i = 0; i < online->count; i++) {
+        if (!all && still_counts(engine, online->cpus[i].number))
             continue;
-        *opened_any = true;
-        int r = open_cpu(engine, roster->cpus[i].number);
+        int r = open_cpu(engine, online->cpus[i].number);
         if (r < 0)
             return FAIL(error, r, "cannot open the shared engine's events on CPU %d: %m",
-                        roster->cpus[i].number);
+                        online->cpus[i].number);
+        if (!all)
+            engine->opened[online->cpus[i].number] = clock_monotonic();
     }
-    engine->followed = roster->changed;
+    engine->followed = online->changed;
     return 0;
 }
 
 int shared_engine_follow_cpus(struct shared_engine *engine, struct error *error)
 {
-    return engine->followed == engine->machine->cpus.changed
-               ? 0
-               : open_cpus(engine, false, &(bool){ false }, error);
-}
-
-void shared_engine_settle(struct shared_engine *engine)
-{
-    const struct cpu_roster *roster = &engine->machine->cpus;
-    uint64_t start = clock_monotonic();
-    for (size_t i = 0; i < roster->count; i++)
-        shared_program_command(&engine->program, roster->cpus[i].number, SHARED_SETTLE, 0, 0);
-    engine->next_settle = start + MAX(SETTLE_PAUSE, (clock_monotonic() - start) * SETTLE_PAUSE_FACTOR);
-}
-
-static int pass_over(UNUSED void *context, UNUSED void *data, UNUSED size_t size)
-{
-    return 0;
-}
-
-int shared_engine_moves_fd(const struct shared_engine *engine)
-{
-    return engine->program.fds[PART_MOVES];
-}
-
-void shared_engine_note_moves(struct shared_engine *engine)
-{
-    ring_buffer__consume(engine->moves);
-    shared_engine_settle(engine);
+    return engine->followed == engine->machine->cpus.changed ? 0 : open_cpus(engine, false, error);
 }
 
 static void make_label(const struct shared_engine *engine, char label[SHARED_LABEL_SIZE])
@@ -230,21 +195,16 @@ static void make_label(const struct shared_engine *engine, char label[SHARED_LAB
     snprintf(label, SHARED_LABEL_SIZE, "events\n%s", buffer_text(&text));
 }
 
-int shared_engine_start(struct shared_program *program, struct machine *machine,
+int shared_engine_start(const struct program *program, struct machine *machine,
                         const struct event_list *events, struct shared_engine **ret, struct error *error)
 {
     AUTO(shared_engine) *engine = NEW(struct shared_engine);
-    engine->program = *program;
-    memset(program->fds, -1, sizeof program->fds);
+    engine->program = program;
     engine->machine = machine;
-    engine->possible_cpus = shared_possible_cpus();
-    engine->per_cpu = NEW_ARRAY(struct shared_totals, engine->possible_cpus);
-    engine->moves = ring_buffer__new(engine->program.fds[PART_MOVES], pass_over, NULL, NULL);
-    if (!engine->moves)
-        return FAIL(error, -errno, "cannot map the shared engine's ring: %m");
+    engine->opened = NEW_ARRAY(uint64_t, possible_cpus());
     choose_slots(engine, machine, events);
 
-    const int *fds = engine->program.fds;
+    const int *fds = engine->program->fds;
     char label[SHARED_LABEL_SIZE] = "", earlier[SHARED_LABEL_SIZE];
     make_label(engine, label);
     engine->resumes = bpf_map_lookup_elem(fds[PART_LABEL], &(uint32_t){ 0 }, earlier) == 0 &&
@@ -254,13 +214,7 @@ int shared_engine_start(struct shared_program *program, struct machine *machine,
     if (!engine->resumes)
         bpf_map_update_elem(fds[PART_LABEL], &(uint32_t){ 0 }, (char[SHARED_LABEL_SIZE]){ 0 }, BPF_ANY);
 
-    /* Numbers are not used again, since the store may still have a record that names an old one. */
-    uint32_t account;
-    for (int r = bpf_map_get_next_key(fds[PART_ACCOUNTS], NULL, &account); r == 0;
-         r = bpf_map_get_next_key(fds[PART_ACCOUNTS], &account, &account))
-        engine->last_account = MAX(engine->last_account, account);
-
-    int r = open_cpus(engine, !engine->resumes, &engine->missed_a_cpu, error);
+    int r = open_cpus(engine, !engine->resumes || !program->is_inherited, error);
     if (r < 0)
         return r;
     bpf_map_update_elem(fds[PART_LABEL], &(uint32_t){ 0 }, label, BPF_ANY);

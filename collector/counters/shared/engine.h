@@ -1,38 +1,29 @@
 /* The shared engine: one set of events for each CPU, whose counts the BPF program charges to accounts. */
 #pragma once
 
-#include "counters/machine.h"
-#include "counters/plan.h"
-#include "counters/shared/program.h"
+#include "counters/common/machine.h"
+#include "counters/common/plan.h"
+#include "lib/accounting/accounts.h"
 
 /* What an account may hold besides the slots. */
 #define SLOT_SWITCHES SHARED_EVENTS_MAX
 #define NO_SLOT (-1)
 
 struct shared_engine {
-    struct shared_program program;
+    const struct program *program;
     const struct machine *machine;
     struct event *slots[SHARED_EVENTS_MAX];
     uint8_t slot_groups[SHARED_EVENTS_MAX]; /* 0 for the events that need no counter */
     size_t slot_count;
     struct event_list lacking; /* default events that this machine cannot count */
 
-    bool resumes;      /* its accounts are those of the last collector */
-    bool missed_a_cpu; /* while no collector ran */
+    bool resumes;      /* its slots are those of the last collector */
     uint64_t followed; /* the last change of the machine's CPUs that it has caught up with */
-    uint64_t next_settle;
-    struct ring_buffer *moves;
-    struct shared_totals *per_cpu; /* room for one account's values */
-    size_t possible_cpus;
-
-    uint32_t last_account;
-    struct table claimed; /* the accounts that were taken over, until the others are swept */
-    struct retired_account *retired;
-    size_t retired_count;
+    uint64_t *opened;  /* by a CPU's number: when its events were opened, after a time without; else 0 */
 };
 
-/* Takes the program. Its set is the first of these events that can be opened. */
-int shared_engine_start(struct shared_program *program, struct machine *machine,
+/* Its set is the first of these events that can be opened. */
+int shared_engine_start(const struct program *program, struct machine *machine,
                         const struct event_list *events, struct shared_engine **ret, struct error *error);
 void shared_engine_free(struct shared_engine *engine);
 
@@ -44,10 +35,3 @@ bool shared_engine_lacks(const struct shared_engine *engine, const struct event 
 
 /* Opens the events on the CPUs where they do not count. */
 int shared_engine_follow_cpus(struct shared_engine *engine, struct error *error);
-
-/* Has every CPU charge what it has counted since its last switch. */
-void shared_engine_settle(struct shared_engine *engine);
-
-/* Readable when a task that may be running was moved to another cgroup. Then call the next. */
-int shared_engine_moves_fd(const struct shared_engine *engine);
-void shared_engine_note_moves(struct shared_engine *engine);

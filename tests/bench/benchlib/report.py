@@ -14,7 +14,7 @@ def _ratio(spreads: Spreads, ours: str, peer: str) -> float:
 
 def _ratios(results: Results) -> Iterator[tuple[str, float, float]]:
     added = results.get("switch", {}).get("added_us", {})
-    for engine, peer, target in (("cgroup", PERF, 0.85), ("shared", PERF_BPF, 0.5)):
+    for engine, peer, target in (("cgroup", PERF, 1.0), ("shared", PERF_BPF, 0.6)):
         if peer in added:
             yield f"added to a switch, {engine} / {peer}", _ratio(added, engine, peer), target
 

@@ -1,11 +1,11 @@
-/* What a fuzz target defines, and what it checks with. docs/testing.md says how to add one. */
+/* What a fuzz target defines, and what it checks with. docs/internals/testing.md says how to add one. */
 #pragma once
 
-#include "base/cleanup.h"
-#include "base/json_input.h"
-#include "base/memory.h"
-#include "base/text.h"
-#include "base/warnings.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/memory.h"
+#include "lib/base/text.h"
+#include "lib/text/json_input.h"
+#include "lib/text/warnings.h"
 
 /* The target. Gives whether the parser took the input. No NUL follows the bytes. */
 bool fuzz_input(const char *bytes, size_t size);

@@ -1,6 +1,6 @@
 /* A target without libFuzzer: takes each file that is named by its whole path, and prints the verdict. */
-#include "base/file.h"
 #include "fuzz.h"
+#include "lib/base/file.h"
 
 #include <err.h>
 

@@ -1,9 +1,9 @@
 /* What holds for a profile in each of the forms in which it is shown. */
 #pragma once
 
-#include "cli/profile_format.h"
-#include "exporters/formats/gzip.h"
 #include "fuzz.h"
+#include "lib/client/profile_format.h"
+#include "lib/profile/gzip.h"
 
 /* As a header with no labels leaves it. */
 static inline struct profile_report *bare_report(void)
@@ -40,7 +40,7 @@ static inline size_t tags_of_empty_page(void)
     if (count == 0) {
         AUTO(profile_report) *empty = bare_report();
         AUTO_BUFFER struct buffer page = { 0 };
-        profile_render(empty, PROFILE_HTML, 0, &page);
+        profile_render(empty, PROFILE_HTML, (struct table_options){ .rows = 0 }, &page);
         count = count_tags(&page);
     }
     return count;
@@ -51,12 +51,12 @@ static inline void check_report(const struct profile_report *report)
     AUTO_BUFFER struct buffer table = { 0 }, folded = { 0 }, page = { 0 }, pprof = { 0 }, expanded = { 0 };
 
     check_warnings(&report->warnings);
-    profile_render(report, PROFILE_TOP, 20, &table);
+    profile_render(report, PROFILE_TOP, (struct table_options){ .rows = 20 }, &table);
     CHECK(is_printable(&table));
-    profile_render(report, PROFILE_FOLDED, 0, &folded);
+    profile_render(report, PROFILE_FOLDED, (struct table_options){ .rows = 0 }, &folded);
     CHECK(is_printable(&folded) && folded_weight(&folded) == profile_weight(report->profile));
-    profile_render(report, PROFILE_HTML, 0, &page);
+    profile_render(report, PROFILE_HTML, (struct table_options){ .rows = 0 }, &page);
     CHECK(is_utf8(page.data, page.length) && count_tags(&page) == tags_of_empty_page());
-    profile_render(report, PROFILE_PPROF, 0, &pprof);
+    profile_render(report, PROFILE_PPROF, (struct table_options){ .rows = 0 }, &pprof);
     CHECK(gzip_expand(pprof.data, pprof.length, SIZE_MAX, &expanded) == 0);
 }

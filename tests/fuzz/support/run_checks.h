@@ -1,9 +1,9 @@
 /* What holds for a run, whether a request or the state file brought it. */
 #pragma once
 
-#include "exporters/run_json.h"
 #include "fuzz.h"
-#include "protocol/protocol.h"
+#include "lib/model/run_json.h"
+#include "lib/protocol/protocol.h"
 
 static inline void check_labels(const struct container *container)
 {
@@ -28,14 +28,15 @@ static inline void check_run(const struct run *run)
     CHECK(container->image && is_text(container->image, PROTOCOL_IMAGE_MAX));
     CHECK(is_text(container->image_id, PROTOCOL_IMAGE_MAX));
     CHECK(is_text(container->pod_name, PROTOCOL_NAME_MAX) &&
-          is_text(container->pod_namespace, PROTOCOL_NAME_MAX));
+          is_text(container->pod_namespace, PROTOCOL_NAME_MAX) &&
+          is_text(container->pod_container, PROTOCOL_NAME_MAX));
     CHECK(container->cgroup_path && is_text(container->cgroup_path, PROTOCOL_PATH_MAX));
     CHECK(container->pid >= 0 && container->namespace_count <= PROTOCOL_NAMESPACES_MAX);
     check_labels(container);
     check_warnings(&run->warnings);
 
     AUTO_BUFFER struct buffer text = { 0 };
-    run_put_json(run, &text, NULL);
+    run_put_json(run, CALLER_ROOT, &text, NULL);
     AUTO_JSON json_object *shown = checked_json(&text);
     CHECK(text_equal(json_string(shown, "id"), container->id));
     CHECK(text_equal(json_string(shown, "name"), container->name));

@@ -1,5 +1,5 @@
-#include "base/file.h"
 #include "fuzz.h"
+#include "lib/base/file.h"
 
 #include <ftw.h>
 

@@ -1,17 +1,18 @@
 /* What holds for all that the hook learns of a container, from whichever file. */
 #pragma once
 
-#include "annotations.h"
-#include "base/json_output.h"
+#include "container/annotations.h"
 #include "engines/engine.h"
 #include "fuzz.h"
-#include "protocol/protocol.h"
+#include "lib/protocol/protocol.h"
+#include "lib/text/json_output.h"
 
 #define IDENTITY_TEXT_MAX (2 * PROTOCOL_IMAGE_MAX)
 
 static inline void check_identity(const struct identity *identity)
 {
-    const char *texts[] = { identity->name, identity->image, identity->pod_name, identity->pod_namespace };
+    const char *texts[] = { identity->name,          identity->image,         identity->pod_name,
+                            identity->pod_namespace, identity->pod_container, identity->sandbox_id };
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         CHECK(!texts[i] || (*texts[i] && is_text(texts[i], IDENTITY_TEXT_MAX)));
     CHECK(!identity->image_id || (text_after(identity->image_id, "sha256:") &&

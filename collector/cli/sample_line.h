@@ -1,8 +1,0 @@
-/* The items of a stream of samples (schema/sample.schema.json), in the manner of perf script. */
-#pragma once
-
-#include "base/buffer.h"
-#include "base/json_input.h"
-
-/* Adds one line, or none for a type that it does not know. */
-void sample_line_add(json_object *item, struct buffer *out);

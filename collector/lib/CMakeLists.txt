@@ -1,0 +1,23 @@
+ociperf_library(base)
+# By name, so that a static program gets json-c's archive and the others its shared library.
+ociperf_library(text USES base ${JSON_C_LIBRARIES})
+target_link_directories(text PUBLIC ${JSON_C_LIBRARY_DIRS})
+ociperf_library(kernel USES text Libperf::Libperf)
+ociperf_library(loop USES base Threads::Threads PkgConfig::SYSTEMD)
+ociperf_library(sandbox USES base PkgConfig::CAP PkgConfig::SECCOMP)
+if(CMAKE_C_FLAGS MATCHES "-fsanitize")
+  target_compile_definitions(sandbox PUBLIC SYSCALLS_FOR_SANITIZER=1)
+endif()
+
+ociperf_library(bpf_loading FOLDER bpf USES base PkgConfig::BPF)
+ociperf_library(accounting USES model loop bpf_loading)
+ociperf_bpf_program(accounting accounting/program.c accounting/accounting.bpf.c)
+ociperf_library(languages USES base)
+ociperf_library(samples USES kernel)
+ociperf_library(protocol USES text)
+ociperf_library(model USES kernel)
+add_subdirectory(profile)
+
+ociperf_library(terminal USES protocol)
+ociperf_library(bundle USES terminal)
+ociperf_library(client USES model protocol profile terminal)

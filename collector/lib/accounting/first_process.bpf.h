@@ -1,0 +1,112 @@
+/* A container's first process: when it executes the program, who stops it, and how it ends. */
+#pragma once
+
+#include "lib/accounting/turns.bpf.h"
+
+/* signal(7): the same on x86-64 and arm64. */
+#define STOP_SIGNALS (1 << 2 /* INT */ | 1 << 3 /* QUIT */ | 1 << 9 /* KILL */ | 1 << 15 /* TERM */)
+
+/* What the kernel passes in place of a siginfo. */
+#define SEND_SIG_NOINFO 0
+#define SEND_SIG_PRIV 1
+
+__noinline int first_process_at(__u64 task, __u64 cgroup, __u32 level)
+{
+    int index = account_of_ancestor(cgroup, level);
+    const struct account_data *account = account_at((__u32)index);
+    return account && account->first_pid &&
+           account->first_pid == pid_at_level((void *)task, account->pid_level);
+}
+
+/* The level of the watched cgroup whose first process has this task, or 0. */
+__noinline int level_of_first_process(__u64 task, __u64 cgroup, __u32 depth)
+{
+    for (__u32 level = 1; level <= LEVELS_MAX && level <= depth; level++)
+        if (first_process_at(task, cgroup, level))
+            return (int)level;
+    return 0;
+}
+
+static __always_inline struct account_data *account_of_first_process(struct task_struct *task,
+                                                                     __u32 *ret_level)
+{
+    struct cgroup *cgroup = cgroup_of(task);
+    __u64 number = as_number(cgroup);
+    *ret_level = (__u32)level_of_first_process(as_number(task), number, (__u32)cgroup->level);
+    return *ret_level ? account_at((__u32)account_of_ancestor(number, *ret_level)) : 0;
+}
+
+/* The totals as of now, without a change to the CPU's state: an interrupt may come at any moment. */
+static __always_inline void note_setup(const struct cpu_state *state, struct account_data *account,
+                                       struct task_struct *task)
+{
+    struct account_totals *setup = &account->setup;
+    bool is_known = state->task == (__u64)task;
+    account->exec_estimate = runtime_since_tick(state, task);
+    __u64 runtime = task->se.sum_exec_runtime + (__u64)account->exec_estimate;
+    setup->time = account->totals.time + (is_known ? state->unpaid.time : 0) +
+                  (__s64)(runtime - (is_known ? state->runtime : runtime_at_arrival(task)));
+    setup->switches = account->totals.switches + (is_known ? state->unpaid.switches : 0);
+    __u64 sums[TASK_SUMS];
+    read_task_sums(task, sums);
+    for (__u32 i = 0; i < SUM_COUNT; i++)
+        setup->sums[i] = account->totals.sums[i] + (is_known ? state->unpaid.sums[i] : 0);
+    for (__u32 i = 0; i < TASK_SUMS && is_known && state->has_task_sums; i++)
+        setup->sums[i] += sums[i] - state->task_sums[i];
+    account->exec_clock = queue_clock(task);
+    read_slots(setup, false);
+    for (__u32 i = 0; i < SHARED_EVENTS_MAX && state->slots >> i; i++)
+        add_event(&setup->events[i], &account->totals.events[i]);
+    if (account->setup_slot)
+        read_setup_events(account->setup_slot - 1, account->setup_events, false);
+}
+
+static __always_inline void note_exec(struct task_struct *task)
+{
+    __u32 level;
+    const struct cpu_state *state = this_cpu();
+    struct account_data *account = account_of_first_process(task, &level);
+    if (!state || !account || account->phase != PHASE_SETUP)
+        return;
+
+    __u32 sequence = *(const volatile __u32 *)&state->sequence;
+    note_setup(state, account, task);
+    if (sequence != *(const volatile __u32 *)&state->sequence) {
+        __builtin_memset(account->setup.events, 0, sizeof account->setup.events);
+        note_setup(state, account, task);
+    }
+    account->phase = PHASE_EXECUTED;
+}
+
+/* From a process outside the container, and not from the kernel, as an OOM kill is. */
+static __always_inline void note_signal(__u64 signal, __u64 info, struct task_struct *task)
+{
+    struct {
+        int number, error, code;
+    } head = { 0 };
+    if (signal >= 32 || !(STOP_SIGNALS >> signal & 1) || info == SEND_SIG_PRIV)
+        return;
+    if (info != SEND_SIG_NOINFO &&
+        (bpf_probe_read_kernel(&head, sizeof head, (void *)info) != 0 || head.code > 0))
+        return;
+
+    __u32 level;
+    struct account_data *account = account_of_first_process(task, &level);
+    struct cgroup *sender = cgroup_of(bpf_get_current_task_btf());
+    if (account && account->phase != PHASE_SETUP &&
+        ((__u32)sender->level < level || ancestor_id((void *)as_number(sender), level) != account->cgroup_id))
+        account->was_stopped = true;
+}
+
+static __always_inline void note_exit(struct task_struct *task)
+{
+    __u32 level;
+    struct signal_struct *process = task->signal;
+    struct account_data *account = process->live.counter == 0 ? account_of_first_process(task, &level) : 0;
+    if (!account)
+        return;
+    account->exit_status = (__u32)(process->flags & SIGNAL_GROUP_EXIT ? process->group_exit_code
+                                                                      : task->group_leader->exit_code);
+    account->has_exited = true;
+    account->first_pid = 0;
+}

@@ -1,8 +1,0 @@
-#pragma once
-
-#include <stdint.h>
-
-struct sampling_rate {
-    uint64_t frequency;
-    uint64_t stack_size; /* of the copy of the user stack; 0 for samples without stacks */
-};

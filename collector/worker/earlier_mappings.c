@@ -1,0 +1,95 @@
+#include "worker/earlier_mappings.h"
+
+#include "worker/fetch.h"
+#include "worker/listing.h"
+
+#define LISTINGS_AHEAD_MAX 256
+
+/*
+ * A listing tells of the moment when it was read, and the sample is earlier. The records in between say what
+ * of it was not there yet: all of it if the process was replaced, else what they mapped.
+ */
+static bool was_replaced(const struct session *session, pid_t pid, uint64_t until)
+{
+    const struct waiting_message *waiting;
+    STAILQ_FOREACH(waiting, &session->waiting, link)
+    {
+        const struct record *record = message_record(&waiting->message);
+        if (waiting->message.type == WORKER_BLIND)
+            return true;
+        if (record && record->time > until)
+            break;
+        if (record && record->pid == pid &&
+            ((record->type == RECORD_COMM && record->is_exec) ||
+             (record->type == RECORD_FORK && record->parent.pid != pid)))
+            return true;
+    }
+    return false;
+}
+
+static bool was_mapped_since(const struct session *session, pid_t pid, const struct record *listed)
+{
+    const struct waiting_message *waiting;
+    STAILQ_FOREACH(waiting, &session->waiting, link)
+    {
+        const struct record *record = message_record(&waiting->message);
+        if (record && record->time > listed->time)
+            break;
+        if (record && record->pid == pid && record->type == RECORD_MMAP &&
+            record->mmap.start < listed->mmap.start + listed->mmap.length &&
+            listed->mmap.start < record->mmap.start + record->mmap.length)
+            return true;
+    }
+    return false;
+}
+
+static void adopt(struct session *session, struct process *process, const struct listing *listing)
+{
+    const struct buffer *lines = &listing->executable;
+    process->complete = true;
+    if (was_replaced(session, process->pid, listing->time))
+        return;
+    for (size_t at = 0; at < lines->length; at += strlen(lines->data + at) + 1) {
+        struct record record = record_of_maps_line(lines->data + at, listing->time);
+        if (!was_mapped_since(session, process->pid, &record))
+            process_map(&session->processes, process, &record);
+    }
+}
+
+/* Each listing waits for the records to catch up with it. Asked for together, they wait only once. */
+static void ask_ahead(struct session *session)
+{
+    if (session->fetch.state != OPENER_IDLE || session->listings.count >= LISTINGS_AHEAD_MAX)
+        return;
+    const struct waiting_message *waiting;
+    STAILQ_FOREACH(waiting, &session->waiting, link)
+    {
+        const struct record *record = message_record(&waiting->message);
+        if (!record || record->type != RECORD_SAMPLE || record->pid <= 0)
+            continue;
+        const struct process *process = processes_find(&session->processes, record->pid);
+        if (!(process && process->complete) && !table_get_number(&session->listings, (uint64_t)record->pid)) {
+            fetch_listing(session, record);
+            return;
+        }
+    }
+}
+
+bool earlier_mappings_add(struct session *session, struct process *process, const struct record *sample)
+{
+    if (process->complete || sample->pid <= 0 || sample->time < session->blind_until)
+        return true;
+
+    const struct listing *listing = table_get_number(&session->listings, (uint64_t)process->pid);
+    if (!listing || listing->time < sample->time)
+        return !fetch_listing(session, sample);
+    bool has_caught_up = session->latest_time > listing->time;
+    if (!has_caught_up && session->waiting_reports == 0 && !session_is_overdue(session)) {
+        ask_ahead(session);
+        return false;
+    }
+    /* An exec that no record tells of yet would lend the new program's names to the old one's samples. */
+    if (has_caught_up || listing->is_same_program)
+        adopt(session, process, listing);
+    return true;
+}

@@ -1,0 +1,7 @@
+/* The mappings that a process had before its records began, from /proc/PID/maps. */
+#pragma once
+
+#include "worker/session.h"
+
+/* Gives them to the process, if they can be known. False if the sample must wait for them. */
+bool earlier_mappings_add(struct session *session, struct process *process, const struct record *sample);
