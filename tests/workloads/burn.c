@@ -24,8 +24,9 @@ int main(int argc, char **argv)
 
     puts("held");
     fflush(stdout);
-    while (poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, 2) == 0)
-        FUNCTION(3000);
+    /* Turns of one length could keep step with a sampling clock, and never be sampled. */
+    for (long turn = 0; poll(&(struct pollfd){ .fd = STDIN_FILENO, .events = POLLIN }, 1, 2) == 0; turn++)
+        FUNCTION(1000 + turn * 1237 % 4000);
     char byte;
     if (read(STDIN_FILENO, &byte, 1) < 0)
         err(1, "read");
