@@ -189,8 +189,7 @@ static uint64_t time_in(const char *json, const char *key)
     double seconds = 0;
     if (json_parse(json, strlen(json), json_type_object, &run, &error) == 0)
         json_number(run, key, &seconds);
-    return seconds > 0 && seconds < clock_seconds(INT64_MAX) ? (uint64_t)(seconds * 1e6 + 0.5) * MICROSECOND
-                                                             : 0;
+    return seconds > 0 && seconds < clock_seconds(INT64_MAX) ? clock_from_seconds(seconds) : 0;
 }
 
 static void find_container(struct search *search, struct history_findings *findings)

@@ -88,7 +88,7 @@ static bool read_time(json_object *header, const char *key, uint64_t *ret)
     double seconds;
     if (!json_number(header, key, &seconds) || !(seconds >= 0 && seconds < START_SECONDS_MAX))
         return false;
-    *ret = ((uint64_t)(seconds * 2e6) + 1) / 2 * MICROSECOND; /* to the nearest */
+    *ret = clock_from_seconds(seconds);
     return true;
 }
 
@@ -422,6 +422,14 @@ int profile_folder_add(struct profile_folder *folder, struct profile_part *part,
     r = profile_folder_write(folder, error);
     remove_oldest(folder);
     return r;
+}
+
+const struct stored_profile *profile_folder_find(const struct profile_folder *folder, uint64_t number)
+{
+    struct stored_profile *wanted = &(struct stored_profile){ .number = number };
+    struct stored_profile **found =
+        bsearch(&wanted, folder->profiles, folder->count, sizeof(struct stored_profile *), compare_numbers);
+    return found ? *found : NULL;
 }
 
 int profile_folder_read(const struct profile_folder *folder, const struct stored_profile *profile,

@@ -72,5 +72,8 @@ int profile_folder_write(struct profile_folder *folder, struct error *error);
 
 bool stored_runs_are_same(const struct run_record *a, const struct run_record *b);
 
+/* NULL if it has been removed. */
+const struct stored_profile *profile_folder_find(const struct profile_folder *folder, uint64_t number);
+
 int profile_folder_read(const struct profile_folder *folder, const struct stored_profile *profile,
                         struct profile_part **ret, struct error *error);

@@ -7,6 +7,8 @@
 #include "lib/model/lookup.h"
 #include "storage/profile_folder.h"
 
+#define PAGE_BYTES MIB
+
 static int find_run(const struct profile_folder *folder, const struct profile_query *query,
                     const struct run_record **ret, struct error *error)
 {
@@ -72,17 +74,8 @@ static int explain_absence(const struct profile_folder *folder, const struct pro
     return FAIL(error, -ENOENT, "no profile of '%.256s' is stored", query->image ?: query->container);
 }
 
-static void reverse(struct profile_part **parts, size_t count)
-{
-    for (size_t i = 0; i < count / 2; i++) {
-        struct profile_part *first = parts[i];
-        parts[i] = parts[count - 1 - i];
-        parts[count - 1 - i] = first;
-    }
-}
-
-static int search(struct profile_folder *folder, const struct profile_query *query,
-                  struct profile_findings *findings)
+static int choose_profiles(struct profile_folder *folder, const struct profile_query *query,
+                           struct profile_findings *findings)
 {
     const struct run_record *run = NULL;
     int r = profile_folder_load(folder, &findings->error);
@@ -102,18 +95,33 @@ static int search(struct profile_folder *folder, const struct profile_query *que
             !choose(&chosen, &profile->run, query))
             continue;
 
-        struct profile_part *part;
         bytes += profile->size;
-        if (findings->count < FOUND_PROFILES_MAX && bytes <= FOUND_BYTES_MAX &&
-            profile_folder_read(folder, profile, &part, &findings->error) == 0)
-            *ARRAY_APPEND(findings->parts, findings->count) = part;
+        if (findings->unread_count < FOUND_PROFILES_MAX && bytes <= FOUND_BYTES_MAX)
+            *ARRAY_APPEND(findings->unread, findings->unread_count) = profile->number;
         else
             findings->left_out++;
     }
     table_release(&chosen, NULL);
-    reverse(findings->parts, findings->count);
+    return 0;
+}
 
-    if (findings->count > 0)
+static int read_page(const struct profile_folder *folder, const struct profile_query *query,
+                     struct profile_findings *findings)
+{
+    for (uint64_t bytes = 0; findings->unread_count > 0 && bytes < PAGE_BYTES;) {
+        const struct stored_profile *profile =
+            profile_folder_find(folder, findings->unread[--findings->unread_count]);
+        struct profile_part *part;
+        if (profile && profile_folder_read(folder, profile, &part, &findings->error) == 0) {
+            *ARRAY_APPEND(findings->parts, findings->count) = part;
+            findings->has_read_any = true;
+            bytes += profile->size;
+        } else {
+            findings->left_out++;
+        }
+    }
+    findings->has_more = findings->unread_count > 0;
+    if (findings->has_read_any)
         return 0;
     if (findings->left_out > 0 && findings->error.text[0])
         return -EBADMSG;
@@ -123,12 +131,19 @@ static int search(struct profile_folder *folder, const struct profile_query *que
 void profile_folder_search(struct profile_folder *folder, const struct profile_query *query,
                            struct profile_findings *findings)
 {
-    findings->failure = search(folder, query, findings);
+    int r = findings->has_more ? 0 : choose_profiles(folder, query, findings);
+    findings->failure = r ?: read_page(folder, query, findings);
+}
+
+void profile_findings_drop_page(struct profile_findings *findings)
+{
+    while (findings->count > 0)
+        profile_part_unref(findings->parts[--findings->count]);
+    free(MOVE(findings->parts));
 }
 
 void profile_findings_release(struct profile_findings *findings)
 {
-    for (size_t i = 0; i < findings->count; i++)
-        profile_part_unref(findings->parts[i]);
-    free(findings->parts);
+    profile_findings_drop_page(findings);
+    free(findings->unread);
 }

@@ -31,15 +31,24 @@ struct profile_query {
 };
 
 struct profile_findings {
+    struct profile_part **parts; /* of this page, oldest first; the store's, so take references */
+    size_t count;
+    bool has_more;
+
+    /* These hold once there is no more. */
     int failure; /* -ENOENT if nothing matches, and -ENODATA if it is known to be lost */
     struct error error;
-    struct profile_part **parts; /* oldest first; the store's, so take references */
-    size_t count;
-    size_t left_out; /* past the limits, or damaged */
+    size_t left_out; /* past the limits, damaged, or removed between two pages */
+
+    /* The search's own. */
+    uint64_t *unread; /* the profiles' numbers, latest first */
+    size_t unread_count;
+    bool has_read_any;
 };
 
-/* Reads them from the disk into `findings`, which starts zeroed. */
+/* Reads the next page of about 1 MiB from the disk into `findings`, which starts zeroed. */
 void profile_folder_search(struct profile_folder *folder, const struct profile_query *query,
                            struct profile_findings *findings);
 
+void profile_findings_drop_page(struct profile_findings *findings);
 void profile_findings_release(struct profile_findings *findings);

@@ -47,6 +47,7 @@ struct profile_search {
     void (*done)(const struct profile_findings *findings, void *userdata);
     void *userdata;
     atomic_bool cancelled;
+    bool is_paused; /* between two pages */
 };
 
 static void load(struct job *job)
@@ -204,16 +205,27 @@ static void run_search(struct job *job)
         profile_folder_search(&search->store->folder, &search->query, &search->findings);
 }
 
-static void finish_search(struct job *job)
+static void search_free(struct profile_search *search)
 {
-    AUTO_FREE struct profile_search *search = (struct profile_search *)job;
-    if (job->refused)
-        search->findings.failure = fail_busy(search->store, &search->findings.error);
-    if (is_awaited(search))
-        search->done(&search->findings, search->userdata);
     profile_findings_release(&search->findings);
     free(search->text);
     free(search->running);
+    free(search);
+}
+
+static void finish_search(struct job *job)
+{
+    struct profile_search *search = (struct profile_search *)job;
+    if (job->refused) {
+        search->findings.failure = fail_busy(search->store, &search->findings.error);
+        search->findings.has_more = false;
+    }
+    if (is_awaited(search))
+        search->done(&search->findings, search->userdata);
+    profile_findings_drop_page(&search->findings);
+    search->is_paused = search->findings.has_more && is_awaited(search);
+    if (!search->is_paused)
+        search_free(search);
 }
 
 struct profile_search *
@@ -238,7 +250,16 @@ profile_store_find(struct profile_store *store, const struct profile_query *quer
     return search;
 }
 
+void profile_search_continue(struct profile_search *search)
+{
+    if (search->is_paused)
+        job_queue_submit(search->store->jobs, &search->job);
+    search->is_paused = false;
+}
+
 void profile_search_cancel(struct profile_search *search)
 {
     search->cancelled = true;
+    if (search->is_paused)
+        search_free(search);
 }

@@ -30,8 +30,11 @@ bool profile_store_is_busy(const struct profile_store *store);
 
 struct profile_search;
 
-/* `done` is called from the loop, later. After that, or a cancel, the search is gone. */
+/* `done` is called from the loop, later, with a page. After the last, or a cancel, the search is gone. */
 struct profile_search *
 profile_store_find(struct profile_store *store, const struct profile_query *query,
                    void (*done)(const struct profile_findings *findings, void *userdata), void *userdata);
+
+/* Asks for the next page, unless one is on its way. */
+void profile_search_continue(struct profile_search *search);
 void profile_search_cancel(struct profile_search *search);

@@ -76,30 +76,41 @@ struct found {
     size_t count;
     size_t bytes;
     size_t left_out;
+    size_t pages;
 };
 
 static void on_found(const struct profile_findings *findings, void *userdata)
 {
     struct found *found = userdata;
     AUTO_BUFFER struct buffer ids = { 0 };
-    *found = (struct found){
-        .done = true, .failure = findings->failure, .count = findings->count, .left_out = findings->left_out
-    };
+    found->done = !findings->has_more;
+    found->failure = findings->failure;
+    found->left_out = findings->left_out;
+    found->pages++;
+    buffer_add_text(&ids, found->text);
     for (size_t i = 0; i < findings->count; i++) {
-        buffer_add_format(&ids, "%s%s", i > 0 ? " " : "", buffer_text(&findings->parts[i]->data));
+        buffer_add_format(&ids, "%s%s", found->count++ > 0 ? " " : "",
+                          buffer_text(&findings->parts[i]->data));
         found->bytes += findings->parts[i]->data.length;
     }
     snprintf(found->text, sizeof found->text, "%s",
              findings->failure ? findings->error.text : buffer_text(&ids));
 }
 
+static void wait_for_page(struct profile_search *search, const struct found *found)
+{
+    profile_search_continue(search);
+    for (size_t pages = found->pages; found->pages == pages;)
+        assert_true(sd_event_run(loop, MINUTE / MICROSECOND) > 0);
+}
+
 static struct found find(struct profile_query query)
 {
     struct found found = { 0 };
-    profile_store_find(store, &query, on_found, &found);
+    struct profile_search *search = profile_store_find(store, &query, on_found, &found);
     assert_false(found.done);
     while (!found.done)
-        assert_true(sd_event_run(loop, MINUTE / MICROSECOND) > 0);
+        wait_for_page(search, &found);
     return found;
 }
 #define FIND(...) find((struct profile_query){ __VA_ARGS__ })
@@ -251,6 +262,7 @@ static void damaged_stacks_cost_that_profile_alone(UNUSED void **state)
 static void a_folder_that_cannot_be_made_is_counted_and_tried_again(UNUSED void **state)
 {
     scratch_write("profiles", "a file in its place");
+    reopen(MIB); /* or the store's thread may have looked before the file was there */
     put("a", "web", 0, 1, 0);
     assert_true(FIND(.image = "shop").failure < 0);
     assert_int_equal(profile_store_failures(store), 1);
@@ -302,6 +314,29 @@ static void cancelled_and_closed_searches_are_not_answered(UNUSED void **state)
     profile_store_find(store, &query, on_found, &found);
     reopen(MIB);
     assert_false(found.done);
+}
+
+static void a_search_reads_a_page_at_a_time_and_notices_removals(UNUSED void **state)
+{
+    const struct profile_query query = { .image = "shop" };
+    struct found found = { 0 }, abandoned = { 0 };
+    reopen(4 * MIB);
+    put("a", "a", 0, 1, MIB);
+    put("b", "b", 0, 2, MIB);
+    put("c", "c", 0, 3, MIB);
+    struct profile_search *search = profile_store_find(store, &query, on_found, &abandoned);
+    wait_for_page(search, &abandoned);
+    profile_search_cancel(search);
+
+    search = profile_store_find(store, &query, on_found, &found);
+    wait_for_page(search, &found);
+    assert_string_equal(found.text, "a");
+    put("d", "d", 0, 4, 2 * MIB);
+    wait_for_page(search, &found);
+    assert_true(found.done);
+    assert_string_equal(found.text, "a c");
+    assert_int_equal(found.left_out, 1);
+    assert_int_equal(abandoned.count, 1);
 }
 
 static sem_t gate;
@@ -373,6 +408,8 @@ int main(void)
         cmocka_unit_test_setup_teardown(a_folder_that_cannot_be_made_is_counted_and_tried_again, set_up,
                                         tear_down),
         cmocka_unit_test_setup_teardown(a_checkpoint_counts_only_until_it_is_replaced, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_search_reads_a_page_at_a_time_and_notices_removals, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(cancelled_and_closed_searches_are_not_answered, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_stuck_queue_refuses_what_passes_its_limits, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_user_evicts_only_their_own, set_up, tear_down),

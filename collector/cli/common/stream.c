@@ -102,7 +102,7 @@ uint64_t stream_recording_duration(json_object *item)
     if (!text_equal(json_string(item, "type") ?: "", "recording") ||
         !json_number(item, "duration", &seconds) || !(seconds > 0))
         return 0;
-    return (uint64_t)(MIN(seconds, clock_seconds(STREAM_DURATION_MAX)) * 1e6 + 0.5) * MICROSECOND;
+    return clock_from_seconds(MIN(seconds, clock_seconds(STREAM_DURATION_MAX)));
 }
 
 /* Gives 0 at the closing line, else 1. */

@@ -35,6 +35,7 @@ struct profile_request {
     size_t awaited;
     struct run_record known; /* another owner's run that the registry has for `typed` */
     bool is_ambiguous;
+    bool is_cut_short;            /* the store failed after its first page */
     struct error failure;         /* why the store had none */
     struct warnings run_warnings; /* for then: a profile has them in its header */
 
@@ -128,7 +129,7 @@ static void produce(struct connection *connection, void *state)
     if (request->run_search)
         return;
     struct buffer *out = connection_output(connection);
-    bool is_sound = !request->is_ambiguous;
+    bool is_sound = !request->is_ambiguous && !request->is_cut_short;
     for (size_t start = out->length; is_sound && out->length < start + CHUNK;) {
         if (request->next_part == request->part_count && request->slices)
             is_sound = take_slice(request);
@@ -136,6 +137,8 @@ static void produce(struct connection *connection, void *state)
             break;
         put_chunk(request, out);
     }
+    if (request->search && request->next_part == request->part_count)
+        profile_search_continue(request->search);
 
     bool is_over = request->next_part == request->part_count && request->awaited == 0 && !request->slices;
     if (!is_sound || (is_over && !request->has_answer))
@@ -157,22 +160,26 @@ static void on_found(const struct profile_findings *findings, void *userdata)
     struct profile_request *request = userdata;
     for (size_t i = 0; i < findings->count; i++)
         *ARRAY_APPEND(request->parts, request->part_count) = profile_part_ref(findings->parts[i]);
+    connection_wake(request->connection);
+    if (findings->has_more)
+        return;
+
+    request->is_cut_short = findings->failure < 0 && findings->has_read_any;
     if (findings->failure < 0 && findings->failure != -ENOENT && !request->is_ambiguous &&
-        !request->is_timed) {
+        (!request->is_timed || request->is_cut_short)) {
         request->failure = findings->error;
         if (request->waiter_count > 0)
             connection_warn(request->connection, findings->error.text);
     }
     if (findings->left_out > 0) {
-        AUTO_FREE char *text =
-            must_format("%zu stored profiles are left out: they are damaged, or past the limit of "
-                        "%d profiles or %zu MiB",
-                        findings->left_out, FOUND_PROFILES_MAX, FOUND_BYTES_MAX / MIB);
+        AUTO_FREE char *text = must_format(
+            "%zu stored profiles are left out: they are damaged, were just removed, or are past the limit of "
+            "%d profiles or %zu MiB",
+            findings->left_out, FOUND_PROFILES_MAX, FOUND_BYTES_MAX / MIB);
         connection_warn(request->connection, text);
     }
     request->search = NULL;
     request->awaited--;
-    connection_wake(request->connection);
 }
 
 static void await_recording(struct profile_request *request, struct recording *recording)
@@ -491,7 +498,7 @@ static int read_time(json_object *body, const char *key, uint64_t *ret, struct e
         return 0;
     if (!json_number(body, key, &seconds) || !(seconds > 0 && seconds < clock_seconds(INT64_MAX / 2)))
         return FAIL(error, -EBADMSG, "the request's '%s' must be seconds since the epoch", key);
-    *ret = (uint64_t)(seconds * 1e6 + 0.5) * MICROSECOND;
+    *ret = clock_from_seconds(seconds);
     return 0;
 }
 

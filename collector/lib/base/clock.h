@@ -56,6 +56,12 @@ static inline double clock_seconds(uint64_t time)
     return (double)time / (double)SECOND;
 }
 
+/* To the nearest microsecond, which is all that a double holds of a date. The caller checks the range. */
+static inline uint64_t clock_from_seconds(double seconds)
+{
+    return (uint64_t)(seconds * 1e6 + 0.5) * MICROSECOND;
+}
+
 /* Keeps the wall clock's lead over the monotonic one. Only a step changes it, so times keep their order. */
 static inline void clock_track_wall_offset(uint64_t *offset)
 {

@@ -92,9 +92,7 @@ static uint64_t time_in(json_object *object, const char *key)
 {
     double seconds = 0;
     json_number(object, key, &seconds);
-    return seconds > 0 && seconds < clock_seconds(INT64_MAX) - 1
-               ? (uint64_t)(seconds * 1e6 + 0.5) * MICROSECOND
-               : 0;
+    return seconds > 0 && seconds < clock_seconds(INT64_MAX) - 1 ? clock_from_seconds(seconds) : 0;
 }
 
 static const char *cause_text(const char *cause)

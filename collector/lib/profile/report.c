@@ -59,7 +59,7 @@ static bool read_time(json_object *header, const char *key, uint64_t *ret)
     double seconds;
     if (!json_number(header, key, &seconds) || !(seconds >= 0 && seconds < clock_seconds(INT64_MAX) - 1))
         return false;
-    *ret = (uint64_t)(seconds * 1e6 + 0.5) * MICROSECOND;
+    *ret = clock_from_seconds(seconds);
     return true;
 }
 
