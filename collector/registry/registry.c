@@ -239,11 +239,11 @@ void registry_visit(const struct registry *registry, run_visitor *visit, void *u
         visit(entry->run, userdata);
 }
 
-void registry_visit_lingering(const struct registry *registry, run_visitor *visit, void *userdata)
+struct run *registry_next_lingering(const struct registry *registry, const struct run *run)
 {
-    const struct entry *entry;
-    TAILQ_FOREACH(entry, &registry->lingering, in_lingering)
-        visit(entry->run, userdata);
+    const struct entry *entry = run ? table_get_number(&registry->by_serial, run->serial) : NULL;
+    entry = entry ? TAILQ_NEXT(entry, in_lingering) : TAILQ_FIRST(&registry->lingering);
+    return entry ? entry->run : NULL;
 }
 
 struct run *registry_find_serial(const struct registry *registry, uint64_t serial)

@@ -52,8 +52,8 @@ struct snapshot *registry_snapshot(struct registry *registry, const struct healt
 struct run *registry_next(const struct registry *registry, const struct run *run);
 void registry_visit(const struct registry *registry, run_visitor *visit, void *userdata);
 
-/* Only those that are not running, in the order of their ends. */
-void registry_visit_lingering(const struct registry *registry, run_visitor *visit, void *userdata);
+/* The same for only those that are not running, in the order of their ends. */
+struct run *registry_next_lingering(const struct registry *registry, const struct run *run);
 
 struct run *registry_find_serial(const struct registry *registry, uint64_t serial);
 uint64_t registry_last_serial(const struct registry *registry);

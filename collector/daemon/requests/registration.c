@@ -2,7 +2,6 @@
 
 #include "daemon/requests/list.h"
 #include "lib/base/log.h"
-#include "lib/base/text.h"
 #include "server/messages.h"
 
 int request_register(struct connection *connection, struct request *request, void *userdata,
@@ -55,21 +54,18 @@ int request_finish(struct connection *connection, struct request *request, void 
 
     /* Nothing else is served before the reads below, so the runtime need not wait for them. */
     connection_done(connection, NULL, NULL);
-    FOREACH_WATCH(watch, parts->admission.watches)
-        if (caller_sees(request->caller, watch->run->container->uid) &&
-            text_equal(watch->run->container->id, id))
+    FOREACH_WATCH_WITH_ID(watch, parts->admission.watches, id)
+        if (caller_sees(request->caller, watch->run->container->uid))
             watches_end_if_over(parts->admission.watches, watch);
     return 0;
 }
 
 static struct watch *find_added(struct watches *watches, const char *name, uid_t owner)
 {
-    FOREACH_WATCH(watch, watches) {
-        const struct container *container = watch->run->container;
-        if (watch->run->origin == ORIGIN_ADD && container->uid == owner && text_equal(container->id, name) &&
+    FOREACH_WATCH_WITH_ID(watch, watches, name)
+        if (watch->run->origin == ORIGIN_ADD && watch->run->container->uid == owner &&
             !watches_end_if_over(watches, watch))
             return watch;
-    }
     return NULL;
 }
 

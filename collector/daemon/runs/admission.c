@@ -6,10 +6,11 @@
 #include "lib/kernel/cgroup.h"
 #include "lib/kernel/pidfd.h"
 
+/* Among the ended or the refused. */
 static struct run *find_same_run(const struct admission_parts *parts, const struct run *wanted,
                                  enum run_state state)
 {
-    for (struct run *run = NULL; (run = registry_next(parts->registry, run));)
+    for (struct run *run = NULL; (run = registry_next_lingering(parts->registry, run));)
         if (run->state == state && container_is_same_run(run->container, wanted->container))
             return run;
     return NULL;
@@ -180,23 +181,33 @@ static struct admission start_counting(const struct admission_parts *parts, stru
                                run };
 }
 
-/*
- * The run, counted or refused, that an adopted container already has. It gets the container's present name,
- * unless none could be read. The process tells which, as it may have moved to another cgroup.
- */
+/* The process tells, as it may have moved to another cgroup. */
+static bool is_adopted_as(const struct run *run, const struct container *adopted)
+{
+    const struct container *known = run->container;
+    return run->state != RUN_ENDED && known->pid == adopted->pid && known->uid == adopted->uid &&
+           text_equal(known->id, adopted->id) && (known->pid != 0 || known->cgroup_id == adopted->cgroup_id);
+}
+
+/* The run, counted or refused, that an adopted container already has. */
+static struct run *find_adopted(const struct admission_parts *parts, const struct container *adopted)
+{
+    FOREACH_WATCH_WITH_ID(watch, parts->watches, adopted->id)
+        if (is_adopted_as(watch->run, adopted))
+            return watch->run;
+    for (struct run *run = NULL; (run = registry_next_lingering(parts->registry, run));)
+        if (is_adopted_as(run, adopted))
+            return run;
+    return NULL;
+}
+
+/* That run gets the container's present name, unless none could be read. */
 static struct run *recognize(const struct admission_parts *parts, const struct container *adopted)
 {
-    for (struct run *run = NULL; (run = registry_next(parts->registry, run));) {
-        const struct container *known = run->container;
-        if (run->state == RUN_ENDED || known->pid != adopted->pid || known->uid != adopted->uid ||
-            !text_equal(known->id, adopted->id) ||
-            (known->pid == 0 && known->cgroup_id != adopted->cgroup_id))
-            continue;
-        if (!text_equal(adopted->name, known->name) && !text_equal(adopted->name, adopted->id))
-            watches_rename(parts->watches, run, adopted->name);
-        return run;
-    }
-    return NULL;
+    struct run *run = find_adopted(parts, adopted);
+    if (run && !text_equal(adopted->name, run->container->name) && !text_equal(adopted->name, adopted->id))
+        watches_rename(parts->watches, run, adopted->name);
+    return run;
 }
 
 struct admission admit(const struct admission_parts *parts, struct registration *registration,

@@ -24,6 +24,7 @@ struct watch {
     struct claim place;
     struct claim descriptors;
     TAILQ_ENTRY(watch) link;
+    struct watch *next_with_id;
 };
 
 /* Takes the descriptor, and refers to the run. */

@@ -10,6 +10,7 @@ struct watches {
     struct watches_parts parts;
     TAILQ_HEAD(, watch) all;
     struct table by_cgroup;
+    struct table by_id; /* the first of those that have it */
     TAILQ_HEAD(, watch_listener) listeners;
 };
 
@@ -32,6 +33,7 @@ void watches_free(struct watches *watches)
     FOREACH_WATCH(watch, watches)
         watch_free(watch);
     table_release(&watches->by_cgroup, NULL);
+    table_release(&watches->by_id, NULL);
     free(watches);
 }
 
@@ -66,6 +68,25 @@ struct watch *watches_find_serial(const struct watches *watches, uint64_t serial
     return run && run->state == RUN_RUNNING ? watches_find_cgroup(watches, run->container->cgroup_id) : NULL;
 }
 
+struct watch *watches_first_with_id(const struct watches *watches, const char *id)
+{
+    return table_get(&watches->by_id, id, strlen(id));
+}
+
+/* Puts `replacement` in the place of `old` among those with the id. Either may be NULL, for their end. */
+static void replace_with_id(struct watches *watches, const char *id, const struct watch *old,
+                            struct watch *replacement)
+{
+    struct watch *first = watches_first_with_id(watches, id), **place = &first;
+    while (*place != old)
+        place = &(*place)->next_with_id;
+    *place = replacement;
+    if (first)
+        table_put(&watches->by_id, id, strlen(id), first);
+    else
+        table_remove(&watches->by_id, id, strlen(id));
+}
+
 static void set_descriptors(struct watches *watches, struct watch *watch, size_t count)
 {
     budget_give_back(watches->parts.budget, watch->descriptors.amount);
@@ -84,6 +105,7 @@ void watches_end(struct watches *watches, struct watch *watch)
 
     TAILQ_REMOVE(&watches->all, watch, link);
     table_remove_number(&watches->by_cgroup, watch->run->container->cgroup_id);
+    replace_with_id(watches, watch->run->container->id, watch, watch->next_with_id);
     set_descriptors(watches, watch, 0);
     watch_free(watch);
 }
@@ -173,6 +195,7 @@ static void enlist(struct watches *watches, struct watch *watch)
     set_descriptors(watches, watch, watch_descriptors(watch));
     TAILQ_INSERT_TAIL(&watches->all, watch, link);
     table_put_number(&watches->by_cgroup, container->cgroup_id, watch);
+    replace_with_id(watches, container->id, NULL, watch);
 }
 
 /* Its path is from the top of a mount, which may itself lie deep below the real root. */

@@ -76,6 +76,12 @@ struct watch *watches_first(const struct watches *watches);
     for (struct watch * (watch_) = watches_first(watches), *next_watch_;                                     \
          (watch_) && (next_watch_ = TAILQ_NEXT(watch_, link), 1); (watch_) = next_watch_)
 
+/* The same for those with that container id, which several owners, or several runs of one, may have. */
+struct watch *watches_first_with_id(const struct watches *watches, const char *id);
+#define FOREACH_WATCH_WITH_ID(watch_, watches, id)                                                           \
+    for (struct watch * (watch_) = watches_first_with_id(watches, id), *next_watch_;                         \
+         (watch_) && (next_watch_ = (watch_)->next_with_id, 1); (watch_) = next_watch_)
+
 /* Each gives NULL unless that run is running. */
 struct watch *watches_find_cgroup(const struct watches *watches, uint64_t cgroup_id);
 struct watch *watches_find_serial(const struct watches *watches, uint64_t serial);
