@@ -1,6 +1,8 @@
 """Profiles of many containers at once, and beside other tools."""
 
+import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -50,3 +52,23 @@ def test_perf_record_beside_a_profile_gets_whole_mapping_records(collector, crun
     [identity] = re.findall(r"PERF_RECORD_MMAP2.* @ \w+ (.*)\]: r-xp /bin/burn", records)
     assert str((rootfs / "bin/burn").stat().st_ino) in identity.split() or re.fullmatch("<\\w{40}>", identity)
     assert read_profile(cli, container.id).milliseconds("burning") > 80
+
+
+@pytest.mark.parametrize("cpus, mib", [(16, 4), (32, 2), (64, 1)])
+def test_many_cpus_get_smaller_rings_that_lose_nothing(unstarted_collector, crun, cli, folder, cpus, mib):
+    if os.cpu_count() > cpus:
+        pytest.skip(f"this machine cannot pass for one of {cpus} CPUs")
+    (folder / "possible").write_text(f"0-{cpus - 1}\n")
+    unstarted_collector.wrapper = ["unshare", "--mount", "sh", "-c",
+                                   'mount --bind "$0" /sys/devices/system/cpu/possible && exec "$@"',
+                                   folder / "possible"]
+    collector = unstarted_collector.start()
+    busy = [crun.start("burn", 0, id=f"busy-{number}").wait_held() for number in range(2)]
+    profile = read_profile(cli, busy[0].id, "--duration", "500ms")
+    assert " 0 lost" in profile.messages and "burning" in profile.names
+
+    job = crun.start("burn", 30, "hold", annotations=PROFILED).wait_held()
+    maps = Path(f"/proc/{collector.pid}/maps").read_text()
+    rings = re.findall(r"^(\w+)-(\w+) .*\[perf_event\]$", maps, re.M)
+    assert {(int(end, 16) - int(start, 16)) >> 20 for start, end in rings} == {mib}
+    assert "burning" in read_profile(cli, job.wait().id).names

@@ -1,6 +1,7 @@
 #include "daemon/config/settings.h"
 
 #include "events/event_list.h"
+#include "lib/accounting/program.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -66,8 +67,9 @@ const struct setting all_settings[] = {
       SETTING_NUMBER, FIELD(max_frequency), "10000", 1, 100000 },
     { "max-readers", "NUMBER", "how many clients may sample at once", SETTING_NUMBER, FIELD(max_readers),
       "16", 0, 1000 },
-    { "ring-size", "SIZE", "each CPU's ring for samples, while any are taken", SETTING_SIZE, FIELD(ring_size),
-      "4MiB", 64 * KIB, 1024 * MIB },
+    { "ring-size", "SIZE",
+      "each CPU's ring for samples (default: 4MiB, 2MiB above 16 CPUs, and 1MiB above 32)", SETTING_SIZE,
+      FIELD(ring_size), NULL, 64 * KIB, 1024 * MIB },
     { "max-profiles", "NUMBER", "how many profiles are recorded at once", SETTING_NUMBER, FIELD(max_profiles),
       "64", 0, 1000 },
     { "stack-size", "SIZE", "how much of a thread's stack each sample of a profile copies", SETTING_SIZE,
@@ -359,8 +361,17 @@ char *settings_default_textfile(const struct settings *settings)
     return must_format("%s/ociperf.prom", textfile_folder(settings));
 }
 
+/* Rings are locked in memory, and a host with more CPUs has one free for the collector sooner. */
+static uint64_t default_ring_size(void)
+{
+    size_t cpus = possible_cpus();
+    return cpus > 32 ? MIB : cpus > 16 ? 2 * MIB : 4 * MIB;
+}
+
 void settings_complete(struct settings *settings)
 {
+    if (!settings->ring_size)
+        settings->ring_size = default_ring_size();
     if (!settings->socket)
         settings->socket = file_absolute_path(protocol_socket_path(NULL));
     if (!settings->user_runtime_dir && settings->runtime_roots.count == 0)
