@@ -150,12 +150,20 @@ static struct container *read_container(struct parser *parser, json_object *line
 }
 
 /* What the line lacks is unknown, and a reason that this collector does not have is "not measured". */
+static enum unknown_reason read_reason(json_object *line, const char *name)
+{
+    uint64_t reason;
+    return json_unsigned(json_member(line, "unknown", json_type_object), name, &reason) &&
+                   reason < UNKNOWN_REASON_COUNT
+               ? (enum unknown_reason)reason
+               : UNKNOWN_NOT_MEASURED;
+}
+
 static void read_measures(json_object *line, struct measure_value measures[MEASURE_COUNT])
 {
-    json_object *reasons = json_member(line, "unknown", json_type_object);
     for (enum measure i = 0; i < MEASURE_COUNT; i++) {
         measures[i].is_known = json_unsigned(line, state_measure_key(i), &measures[i].value);
-        measures[i].reason = unknown_reason_of(json_string(reasons, measure_specs[i].name));
+        measures[i].reason = read_reason(line, measure_specs[i].name);
     }
 }
 
@@ -228,7 +236,7 @@ static struct run_exit read_exit(struct parser *parser, json_object *line)
         .is_known = is_known,
         .status = is_known ? (int)number(parser, line, "wait_status", UINT16_MAX) : 0,
         .was_stopped = json_boolean(line, "stopped"),
-        .reason = unknown_reason_of(json_string(json_member(line, "unknown", json_type_object), "exit")),
+        .reason = read_reason(line, "exit"),
     };
 }
 

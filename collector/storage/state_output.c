@@ -80,6 +80,18 @@ static void put_measures(const struct measure_value measures[MEASURE_COUNT], str
             json_put_unsigned(out, state_measure_key(i), measures[i].value);
 }
 
+static void put_reasons(const struct run *run, struct buffer *out)
+{
+    const struct measure_value *measures = run->counts.measures;
+    json_open_object(out, "unknown");
+    for (enum measure i = 0; i < MEASURE_COUNT; i++)
+        if (!measures[i].is_known && measures[i].reason != UNKNOWN_NOT_MEASURED)
+            json_put_unsigned(out, measure_specs[i].name, measures[i].reason);
+    if (!run->exit.is_known)
+        json_put_unsigned(out, "exit", run->exit.reason);
+    json_close_object(out);
+}
+
 static void put_counts(const struct counts *counts, struct buffer *out)
 {
     put_measures(counts->measures, out);
@@ -134,7 +146,7 @@ void state_add_run(struct state_lines *lines, const struct saved_run *saved)
         json_put_unsigned(out, "wait_status", (uint16_t)run->exit.status);
     if (run->exit.was_stopped)
         json_put_boolean(out, "stopped", true);
-    unknown_put_json(run, true, out);
+    put_reasons(run, out);
     put_if_set(out, "error", run->error);
     if (run->quality)
         quality_put_json(run->quality, out);

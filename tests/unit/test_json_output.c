@@ -50,6 +50,25 @@ static void a_buffer_keeps_its_bytes_and_its_nul(UNUSED void **state)
     }
 }
 
+static void a_byte_is_escaped_alike_at_any_place_of_a_long_text(UNUSED void **state)
+{
+    static const char plain[] = "abcdefghijklmnopq";
+    for (int byte = 0; byte < 256; byte++) {
+        AUTO_BUFFER struct buffer alone = { 0 };
+        json_put_bytes(&alone, NULL, &(char){ (char)byte }, 1);
+        for (int place = 0; plain[place]; place++) {
+            AUTO_BUFFER struct buffer expected = { 0 }, out = { 0 };
+            char text[sizeof plain];
+            memcpy(text, plain, sizeof text);
+            text[place] = (char)byte;
+            json_put_bytes(&out, NULL, text, sizeof text - 1);
+            buffer_add_format(&expected, "\"%.*s%.*s%s\"", place, plain, (int)alone.length - 2,
+                              alone.data + 1, plain + place + 1);
+            assert_string_equal(out.data, expected.data);
+        }
+    }
+}
+
 static void assert_fixed(uint64_t number, unsigned decimals, const char *expected)
 {
     struct buffer buffer = { 0 };
@@ -109,6 +128,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_buffer_keeps_its_bytes_and_its_nul),
+        cmocka_unit_test(a_byte_is_escaped_alike_at_any_place_of_a_long_text),
         cmocka_unit_test(fixed_point_numbers_are_exact),
         cmocka_unit_test(commas_stand_between_values_only),
         cmocka_unit_test(any_bytes_parse_back_as_valid_text),

@@ -75,6 +75,7 @@ static inline const struct measure_series *measure_series(enum measure measure, 
     return of_image ? &measure_specs[measure].image_series : &measure_specs[measure].container_series;
 }
 
+/* The state file holds these numbers, so a new one goes at the end. */
 enum unknown_reason {
     UNKNOWN_NOT_MEASURED, /* also what a stored run lacks */
     UNKNOWN_END_UNSEEN,

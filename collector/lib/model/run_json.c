@@ -95,21 +95,20 @@ static void put_reason(const char *member, const char *reason, size_t *count, st
     json_put_string(out, member, reason);
 }
 
-void unknown_put_json(const struct run *run, bool is_brief, struct buffer *out)
+static void put_unknown(const struct run *run, struct buffer *out)
 {
     size_t count = 0;
     for (enum measure i = 0; i < MEASURE_COUNT; i++) {
-        struct measure_value measure = is_brief ? run->counts.measures[i] : measure_now(run, i);
-        if (!measure.is_known && !(is_brief && measure.reason == UNKNOWN_NOT_MEASURED))
+        struct measure_value measure = measure_now(run, i);
+        if (!measure.is_known)
             put_reason(measure_specs[i].name, measure_reason_text(i, measure.reason), &count, out);
     }
-    if (!run->exit.is_known &&
-        (is_brief ? run->exit.reason != UNKNOWN_NOT_MEASURED : run->state != RUN_RUNNING))
+    if (!run->exit.is_known && run->state != RUN_RUNNING)
         put_reason("exit", unknown_reason_texts[run->exit.reason], &count, out);
-    if (!run->counts.measures[MEASURE_WAIT].is_known && !is_brief)
+    if (!run->counts.measures[MEASURE_WAIT].is_known)
         put_reason("delayed_by", unknown_reason_texts[run->counts.measures[MEASURE_WAIT].reason], &count,
                    out);
-    if (!run->command.program && !is_brief)
+    if (!run->command.program)
         put_reason("command",
                    run->origin == ORIGIN_ADD ? "an added cgroup has none"
                                              : "the hook did not get it from the bundle's config.json",
@@ -208,7 +207,7 @@ void run_put_json(const struct run *run, struct caller viewer, struct buffer *ou
         json_put_boolean(out, "profiled", true);
     quality_put_json(run->quality, out);
     warnings_put_json(&run->warnings, out);
-    unknown_put_json(run, false, out); /* last, for run_json_complete */
+    put_unknown(run, out); /* last, for run_json_complete */
     json_close_object(out);
 }
 

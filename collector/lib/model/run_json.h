@@ -14,9 +14,6 @@ void namespaces_put_json(const struct container *container, struct buffer *out);
 void quality_put_json(unsigned quality, struct buffer *out);
 void command_put_json(const struct run_command *command, struct buffer *out);
 
-/* `unknown`, if it has a member: why values are unknown. "Not measured" goes without saying if `is_brief`. */
-void unknown_put_json(const struct run *run, bool is_brief, struct buffer *out);
-
 /* Members that a sample has too. */
 void labels_put_json(const struct container *container, struct buffer *out);
 void namespace_put_json(const char *kind, uint64_t device, uint64_t inode, struct buffer *out);

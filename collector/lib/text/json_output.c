@@ -7,11 +7,24 @@ static bool is_plain(unsigned char byte)
     return byte >= 0x20 && byte < 0x7f && byte != '"' && byte != '\\';
 }
 
+/* The same for eight bytes. Only one that is not plain can set a top bit, or carry into its neighbour. */
+static bool are_plain(const char *bytes)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return !((word | (word + ones) | (word - 0x20 * ones) | ((word ^ '"' * ones) - ones) |
+              ((word ^ '\\' * ones) - ones)) &
+             0x80 * ones);
+}
+
 static void add_quoted(struct buffer *out, const char *bytes, size_t length)
 {
     buffer_add_char(out, '"');
     for (size_t i = 0; i < length;) {
         size_t plain = 0;
+        while (i + plain + sizeof(uint64_t) <= length && are_plain(bytes + i + plain))
+            plain += sizeof(uint64_t);
         while (i + plain < length && is_plain((unsigned char)bytes[i + plain]))
             plain++;
         buffer_add(out, bytes + i, plain);
