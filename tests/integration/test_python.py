@@ -134,7 +134,11 @@ def test_churn_gives_no_wrong_name(profile_program, version, record_property):
     record_property("churn", f"{profile.samples} samples, {stable:.2%} with the stable function")
     assert len(pairs) == 100 and stable >= 0.99
     assert all(int(made) % 7 == int(callee) for made, callee in pairs)
-    assert share(profile, "callee_") == share(profile, r"made_\d+ .*callee_") > 0.4
+
+    # About one sample in 100,000 finds a frame without a usable link to its caller, and must be marked.
+    orphans = [stack for stack in profile.stacks if re.match(r"(?!.*made_\d+ ).*callee_", ";".join(stack))]
+    assert not [stack for stack in orphans if "[cut stack]" not in stack]
+    assert share(profile, "callee_") - 0.0001 < share(profile, r"made_\d+ .*callee_") > 0.4
 
 
 def test_a_short_job_has_names_after_its_files_are_gone(profile_program, cli, folder, record_property):
