@@ -79,14 +79,17 @@ def encode(stacks: Sequence[Stack]) -> bytes:
     return gzip.compress(_message(*fields))
 
 
+def header(name: str, **members: object) -> Message:
+    container = {"id": f"id-{name}", "name": name, "image": "shop:2", "uid": 0, "labels": {"team": "search"}}
+    return {"version": 1, "container": container, "image_id": None, "started": 1766640000,
+            "from": 1766640000, "until": 1766640005, "event": "cpu-clock", "unit": "nanoseconds",
+            "frequency": 99, "lost": 0, "warnings": [], **members}
+
+
 def part(stacks: Sequence[Stack] | bytes, name: str = "web", **members: object) -> bytes:
     """One run's lines of a reply. `members` replace those of its header."""
-    container = {"id": f"id-{name}", "name": name, "image": "shop:2", "uid": 0, "labels": {"team": "search"}}
-    header = {"version": 1, "container": container, "image_id": None, "started": 1766640000,
-              "from": 1766640000, "until": 1766640005, "event": "cpu-clock", "unit": "nanoseconds",
-              "frequency": 99, "lost": 0, "warnings": [], **members}
     data = stacks if isinstance(stacks, bytes) else encode(stacks)
-    items: list[Message] = [{"type": "profile", "profile": header}]
+    items: list[Message] = [{"type": "profile", "profile": header(name, **members)}]
     items += [{"type": "data", "base64": base64.b64encode(data[at:at + 100]).decode()}
               for at in range(0, len(data), 100)]
     for item in items:

@@ -9,6 +9,8 @@ _LABEL = rf'({_NAME})="((?:[^"\\]|\\[\\"n])*)"'
 _SERIES = re.compile(rf"(?P<metric>{_NAME})(?:\{{(?P<labels>(?:{_LABEL}(?:,(?!\}})|(?=\}})))*)\}})?"
                      r" (?P<value>-?[0-9.]+(?:[eE][-+]?[0-9]+)?)")
 
+Totals = dict[tuple[str, frozenset[tuple[str, str]]], float]  # by metric and labels
+
 
 @dataclass
 class Series:
@@ -59,6 +61,10 @@ class Textfile:
         """The series of this metric, or of any, that have these labels."""
         return [series for series in self.series
                 if metric in (None, series.metric) and labels.items() <= series.labels.items()]
+
+    def totals(self) -> Totals:
+        return {(series.metric, frozenset(series.labels.items())): series.value
+                for series in self.series if self.types[series.metric] == "counter"}
 
     def one(self, metric: str, /, **labels: str) -> Series:
         found = self.select(metric, **labels)

@@ -71,3 +71,9 @@ def test_continuous_gives_both_variants_and_each_query():
     report = json.loads(run(*command.split(), timeout=300).stdout)
     assert report["use"]["continuous"]["memory_mib"] > report["use"]["counting"]["memory_mib"]
     assert len(report["query_seconds"]) == 4 and report["start_ratio"]["median"] > 0
+
+
+@pytest.mark.parametrize("part, count, words", [
+    ("runs", 2000, "2000 runs"), ("kills", 20, "20 kills"), ("queries", 8, "8 queries")])
+def test_a_short_soak_passes(part, count, words):
+    assert words in run(f"{SOURCE}/tests/bench/soak", part, "--count", count, timeout=600).stdout

@@ -10,17 +10,12 @@ from pathlib import Path
 import pytest
 
 from harness.profiles import read_profile
-from harness.textfile import Textfile
+from harness.textfile import Textfile, Totals
 from harness.waiting import wait_until
 
 IMAGE = {"io.ociperf.image": "shop"}
 SAMPLE = Path(__file__).parent / "formats/state-1"
 FAULTS = 20_000
-
-
-def totals(textfile):
-    return {(series.metric, frozenset(series.labels.items())): series.value
-            for series in textfile.series if textfile.types[series.metric] == "counter"}
 
 
 def edit_state(collector, old, new):
@@ -63,12 +58,12 @@ def test_ended_and_refused_runs_and_all_totals_come_back(collector, crun, cli, c
     runs = cli.ls(all=True)
     assert [run["state"] for run in runs] == ["ended", "ended", "refused"]
     collector.stop()
-    before = totals(Textfile.read(collector.textfile_path))
+    before = Textfile.read(collector.textfile_path).totals()
 
     collector.start("--linger", "1h")
     assert cli.ls(all=True) == runs
-    after = totals(collector.textfile())
-    own_time: object = ("ociperf_collector_cpu_seconds_total", frozenset())
+    after = collector.textfile().totals()
+    own_time = ("ociperf_collector_cpu_seconds_total", frozenset[tuple[str, str]]())
     assert after.pop(own_time) >= before.pop(own_time)
     assert after == before
 
@@ -171,7 +166,7 @@ def test_no_total_falls_over_50_kills_under_churn(unstarted_collector, crun, rec
     collector = unstarted_collector.start("--linger", "1h", interval="20ms")
     steady = crun.start("busy", annotations=IMAGE).wait_held()
     stopping, failures, jobs = threading.Event(), [], []
-    highest: dict[object, float] = {}
+    highest: Totals = {}
 
     def churn():
         try:
@@ -181,7 +176,7 @@ def test_no_total_falls_over_50_kills_under_churn(unstarted_collector, crun, rec
             failures.append(failure)
 
     def check():
-        now = totals(Textfile.read(collector.textfile_path))
+        now = Textfile.read(collector.textfile_path).totals()
         assert not {key: (value, now.get(key)) for key, value in highest.items() if now.get(key, -1) < value}
         highest.update(now)
 

@@ -1,6 +1,7 @@
 """Cgroups that stand for containers, and the tools that count them."""
 
 import contextlib
+import functools
 import os
 import re
 import secrets
@@ -37,20 +38,28 @@ def tenants(stage: Stage, count: int, period: float) -> Iterator[list[Cgroup]]:
         process.wait(status=None)
 
 
-def register(stage: Stage, cgroups: Sequence[Cgroup]) -> None:
+@functools.cache
+def _namespaces() -> dict[str, dict[str, int]]:
+    return {kind: {"dev": status.st_dev, "inode": status.st_ino}
+            for kind in ("cgroup", "ipc", "mnt", "net", "pid", "time", "user", "uts")
+            for status in [os.stat(f"/proc/self/ns/{kind}")]}
+
+
+def register_one(stage: Stage, cgroup: Cgroup, name: str, image: str) -> None:
     """As the hook would."""
-    namespaces = {kind: {"dev": status.st_dev, "inode": status.st_ino}
-                  for kind in ("cgroup", "ipc", "mnt", "net", "pid", "time", "user", "uts")
-                  for status in [os.stat(f"/proc/self/ns/{kind}")]}
+    request = protocol.message(
+        "register", id=cgroup.directory.name, name=name, origin="prestart", image=image,
+        pid=usage.members(cgroup)[0], cgroup_path=cgroup.path, namespaces=_namespaces(),
+        descriptors=["cgroup"])
+    with cgroup.open() as descriptor, protocol.Connection(stage.socket) as connection:
+        connection.send(request, [descriptor])
+        if b'"counting"' not in (answer := connection.socket.recv(1 << 16)):
+            fail(f"{name} is not counted: {answer.decode()}")
+
+
+def register(stage: Stage, cgroups: Sequence[Cgroup]) -> None:
     for number, cgroup in enumerate(cgroups):
-        request = protocol.message(
-            "register", id=cgroup.directory.name, name=f"service-{number}", origin="prestart",
-            image=f"example/image-{number % 20}:latest", pid=usage.members(cgroup)[0],
-            cgroup_path=cgroup.path, namespaces=namespaces, descriptors=["cgroup"])
-        with cgroup.open() as descriptor, protocol.Connection(stage.socket) as connection:
-            connection.send(request, [descriptor])
-            if b'"counting"' not in (answer := connection.socket.recv(1 << 16)):
-                fail(f"cgroup {number + 1} is not counted: {answer.decode()}")
+        register_one(stage, cgroup, f"service-{number}", f"example/image-{number % 20}:latest")
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import statistics
 from typing import Sequence
 
 from harness import paths
@@ -27,8 +28,7 @@ def switch(monitors: Monitors, peers: Sequence[str], rounds: int) -> dict[str, d
             with monitors.watch(name, pair, INTERVAL, ROUND_TRIPS // 2):
                 batches = run(*pinned(paths.WORKLOADS / "pingpong", ROUND_TRIPS,
                                       *(cgroup.directory for cgroup in pair))).stdout
-            # Other work, the host's too, only ever slows a batch, and by more than any monitor does.
-            return min(map(float, batches.split())) / 1000
+            return statistics.median(map(float, batches.split())) / 1000
 
         times = interleave([NONE, *ENGINES, *peers], rounds, trial)
     return {"switch_us": {name: Spread.of(each) for name, each in times.items()},

@@ -19,6 +19,7 @@ from harness.tools import Argument
 from harness.waiting import wait_until
 
 from . import usage
+from .spread import Spread, interleave
 from .stage import Stage, copy_program, fail
 
 OURS, PERF, PERF_DWARF = TOOLS = ("ociperf", "perf -g", "perf dwarf")
@@ -49,7 +50,8 @@ class Comparison:
 @dataclass(frozen=True)
 class Costs:
     comparisons: list[Comparison]
-    interruption_us: dict[str, float]  # what one sample takes from the workload
+    further_us: dict[str, Spread]  # the CPU time of each sample that a longer profile has more
+    interruption_us: dict[str, Spread]  # what one sample takes from the workload
 
 
 class Trial:
@@ -184,8 +186,16 @@ def measure(stage: Stage, rounds: int, cpu_seconds: float) -> Costs:
     def trial(tool: str, frequency: int) -> Cost:
         return Trial(stage, tool, frequency).cost(xz, cpu_seconds)
 
+    def further_us(tool: str) -> float:
+        short, long = (Trial(stage, tool, FREQUENCIES[-1]).cost(xz, cpu_seconds * part) for part in (0.5, 3))
+        return (long.cpu_ms - short.cpu_ms) * 1000 / (long.samples - short.samples)
+
+    def interruption_us(tool: str) -> float:
+        return Trial(stage, tool, INTERRUPTION_FREQUENCY).interruption_us()
+
     return Costs([compare(frequency, rounds, trial) for frequency in FREQUENCIES],
-                 {tool: Trial(stage, tool, INTERRUPTION_FREQUENCY).interruption_us() for tool in TOOLS})
+                 *({tool: Spread.of(each) for tool, each in interleave(tools, rounds, figure).items()}
+                   for tools, figure in (((OURS, PERF), further_us), (TOOLS, interruption_us))))
 
 
 def print_table(costs: Costs) -> None:
@@ -199,6 +209,10 @@ def print_table(costs: Costs) -> None:
             print(f"  {f'{OURS} / {tool}':<43}{comparison.cpu_ratios[tool]:>12.2f}"
                   f"{comparison.memory_ratios[tool]:>12.2f}")
         print()
-    print("Not in the above: the kernel's time for a sample of a deep stack, which the workload pays")
-    for tool, microseconds in costs.interruption_us.items():
-        print(f"  {tool:<24}{microseconds:>8.1f} us")
+    for title, spreads in (
+            ("CPU time for each further sample of a long profile", costs.further_us),
+            ("The workload's own pause for a sample of a deep stack", costs.interruption_us)):
+        print(title)
+        for tool, spread in spreads.items():
+            print(f"  {tool:<24}{spread.median:>8.1f} us   "
+                  f"{spread.first_quartile:.1f} to {spread.third_quartile:.1f}")

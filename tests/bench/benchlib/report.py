@@ -4,6 +4,7 @@ from typing import Any, Iterator
 
 from .monitors import ENGINES, PERF, PERF_BPF
 from .plots import Spreads
+from .profile_cost import OURS, PERF as PERF_RECORD
 
 Results = dict[str, Any]
 
@@ -19,12 +20,18 @@ def _ratios(results: Results) -> Iterator[tuple[str, float, float]]:
             yield f"added to a switch, {engine} / {peer}", _ratio(added, engine, peer), target
 
     sizes = {size["cgroups"]: size for size in results.get("scale", [])}
-    for key, what in (("interval_cpu_ms", "CPU for an interval"), ("pss_mib", "memory")):
-        for engine in ENGINES if 1000 in sizes else ():
-            yield f"{what} at 1,000, {engine} / {PERF}", _ratio(sizes[1000][key], engine, PERF), 0.5
-        if 500 in sizes and 5000 in sizes:
-            few, many = (sizes[count][key]["shared"]["median"] / count for count in (500, 5000))
-            yield f"{what} for each cgroup, shared, 5,000 / 500", many / few, 1.2
+    cpu, memory = ("interval_cpu_ms", "CPU for an interval"), ("pss_mib", "memory")
+    for (key, what), count, target in ((cpu, 10, 1.0), (cpu, 1000, 0.3), (memory, 1000, 0.4)):
+        for engine in ENGINES if count in sizes else ():
+            yield f"{what} at {count:,}, {engine} / {PERF}", _ratio(sizes[count][key], engine, PERF), target
+    for key, what in (cpu, memory) if 1000 in sizes and max(sizes) > 1000 else ():
+        few, many = (sizes[count][key]["shared"]["median"] / count for count in (1000, max(sizes)))
+        yield f"{what} for each cgroup, shared, {max(sizes):,} / 1,000", many / few, 1.2
+
+    for key, what, target in (("further_us", "CPU for each further sample", 1.0),
+                              ("interruption_us", "a sample's pause", 1.25)):
+        if key in results.get("profile", {}):
+            yield f"{what} / {PERF_RECORD}", _ratio(results["profile"][key], OURS, PERF_RECORD), target
 
     for each in results.get("startup", []):
         for pace in each["comparisons"]:

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Sequence
 
 from harness.waiting import wait_until
@@ -15,6 +16,7 @@ WARM_UP_INTERVALS = 2
 INTERVALS = 5
 # Above this, events for each cgroup and CPU take more descriptors than many machines allow.
 PER_CGROUP_EVENTS_MAX = 1000
+FLOOR = "only writing the textfile"
 
 
 @dataclass(frozen=True)
@@ -32,17 +34,33 @@ def cpu_after_next_interval(monitor: Monitor) -> float:
     return usage.cpu_ms(monitor.cgroup)
 
 
+def cpu_of_writing(textfile: Path) -> list[float]:
+    """What the kernel takes to replace a file of these bytes, however cheaply they were made."""
+    contents, copy = textfile.read_bytes(), textfile.with_name("copy")
+    steps = []
+    for _ in range(WARM_UP_INTERVALS + INTERVALS):
+        time.sleep(INTERVAL)
+        before = time.thread_time()
+        copy.with_suffix(".tmp").write_bytes(contents)
+        copy.with_suffix(".tmp").rename(copy)
+        steps.append((time.thread_time() - before) * 1000)
+    return steps[-INTERVALS:]
+
+
 def measure_size(monitors: Monitors, count: int, rounds: int) -> Size:
+    floor: list[float] = []
     with tenants(monitors.stage, count, INTERVAL * 0.8) as cgroups:
         def trial(name: str) -> tuple[list[float], float]:
             with monitors.watch(name, cgroups, INTERVAL, INTERVALS) as monitor:
                 used = [cpu_after_next_interval(monitor) for _ in range(WARM_UP_INTERVALS + INTERVALS)]
-                steps = [after - before for before, after in zip(used, used[1:])]
-                return steps[-INTERVALS:], monitor.pss_mib()
+                steps, pss = [after - before for before, after in zip(used, used[1:])], monitor.pss_mib()
+                if name == "shared":
+                    floor.extend(cpu_of_writing(monitor.output))
+                return steps[-INTERVALS:], pss
 
         trials = interleave([*ENGINES, PERF] if count <= PER_CGROUP_EVENTS_MAX else ["shared"], rounds, trial)
-    return Size(count,
-                {name: Spread.of([ms for steps, _ in each for ms in steps]) for name, each in trials.items()},
+    cpu = {name: Spread.of([ms for steps, _ in each for ms in steps]) for name, each in trials.items()}
+    return Size(count, {**cpu, FLOOR: Spread.of(floor)},
                 {name: Spread.of([pss for _, pss in each]) for name, each in trials.items()})
 
 

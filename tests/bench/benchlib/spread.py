@@ -16,7 +16,8 @@ class Spread:
 
     @classmethod
     def of(cls, values: Sequence[float]) -> "Spread":
-        first, median, third = statistics.quantiles(values, n=4, method="inclusive")
+        first, median, third = statistics.quantiles([*values] * (2 if len(values) == 1 else 1), n=4,
+                                                    method="inclusive")
         return cls(median, first, third)
 
 
