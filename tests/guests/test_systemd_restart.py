@@ -96,17 +96,18 @@ def test_faults_are_exact_across_a_restart_and_a_kill(service, record_property, 
 def test_a_lone_event_is_reopened_on_a_cpu_that_left_between_two_collectors(service, engine):
     guest = service.guest
     # One event makes no group that could dissolve, and this one is not among the shared engine's.
-    with stepped(service, engine, 1, "--annotation io.ociperf.events=minor-faults"):
+    with stepped(service, engine, 2, "--annotation io.ociperf.events=minor-faults"):
         wait_stored(service, f"-ge {IDLE_DESCRIPTORS + 1}")
         pid = service.show("MainPID")
         guest.run(f"""
             kill -STOP {pid}
             echo 0 >/sys/devices/system/cpu/cpu1/online
             echo 1 >/sys/devices/system/cpu/cpu1/online
-            kill -KILL {pid} || true
             taskset -pc 1 $(podman inspect --format '{{{{.State.Pid}}}}' steps)""")
+        pass_hold(guest, 1)  # only a run that has used the CPU has a gap
+        guest.run(f"kill -KILL {pid} || true")
         before = service.stat("steps")["events"]["minor-faults"]["value"]
-        pass_hold(guest, 1)
+        pass_hold(guest, 2)
         run = service.stat("steps")
         assert run["events"]["minor-faults"]["value"] - before == pytest.approx(FAULTS, rel=0.01)
         assert run["quality"] == ["gap"]
