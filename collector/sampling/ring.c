@@ -68,19 +68,14 @@ static void set_maps(struct perf_evlist *list, int cpu)
     perf_evlist__set_maps(list, cpus, any_thread);
 }
 
-size_t ring_batch_size(const struct ring *ring)
-{
-    return MIN(ring->size / 4, BATCH_BYTES_MAX);
-}
-
-static struct perf_evlist *make_list(int cpu, size_t batch_size)
+static struct perf_evlist *make_list(int cpu, size_t size)
 {
     struct perf_event_attr attr = {
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_DUMMY,
         .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID,
         .watermark = true,
-        .wakeup_watermark = (uint32_t)batch_size,
+        .wakeup_watermark = (uint32_t)MIN(size / 4, BATCH_BYTES_MAX),
     };
     ring_prepare_attr(&attr);
 
@@ -123,7 +118,7 @@ int ring_open(int cpu, size_t size, struct ring **ret, struct error *error)
     for (size_t pages = (size_t)1 << (63 - __builtin_clzll(MAX(size / page_size, 1)));; pages /= 2) {
         AUTO(ring) *ring = NEW(struct ring);
         ring->size = pages * page_size;
-        ring->list = make_list(cpu, ring_batch_size(ring));
+        ring->list = make_list(cpu, ring->size);
         ring->fd = open_list(ring->list);
         if (ring->fd == -EINVAL)
             return FAIL(error, ring->fd, "this kernel cannot tell a sample's cgroup: it takes Linux 5.7");

@@ -17,9 +17,8 @@ void ring_prepare_attr(struct perf_event_attr *attr);
 int ring_open(int cpu, size_t size, struct ring **ret, struct error *error);
 void ring_free(struct ring *ring);
 
-/* Readable each time that a batch has been written. Other events are redirected into it. */
+/* Readable when the ring holds 256 KiB or is a quarter full. Other events are redirected into it. */
 int ring_fd(const struct ring *ring);
-size_t ring_batch_size(const struct ring *ring);
 size_t ring_size(const struct ring *ring);
 
 /* Gives the next record, or NULL if there is none. It is valid until the next call. */

@@ -30,17 +30,10 @@ int ring_set_check_room(const struct ring_set *rings, size_t descriptors, struct
                 descriptors, (uintmax_t)budget->used, (uintmax_t)limit);
 }
 
-/*
- * On a full CPU, the work that a sleep's sample sets off would lengthen that very sleep, which stands for
- * many others. So while sleeps are sampled the ring is left to the timer, until it is a quarter full.
- */
 static int on_filling(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *userdata)
 {
-    struct cpu_ring *cpu_ring = userdata;
-    size_t written = ++cpu_ring->wakeups_since_read * ring_batch_size(cpu_ring->ring);
-    if (cpu_ring->owner->sleep_sources > 0 && written <= ring_size(cpu_ring->ring) / 4)
-        return 0;
-    return sd_event_source_set_enabled(cpu_ring->owner->work, SD_EVENT_ON);
+    const struct ring_set *rings = userdata;
+    return sd_event_source_set_enabled(rings->work, SD_EVENT_ON);
 }
 
 static int add_cpu_ring(struct ring_set *rings, int cpu, struct error *error)
@@ -51,13 +44,13 @@ static int add_cpu_ring(struct ring_set *rings, int cpu, struct error *error)
         return r == -ENODEV ? 0 : r; /* that CPU has just gone offline */
 
     struct cpu_ring *cpu_ring = NEW(struct cpu_ring);
-    *cpu_ring = (struct cpu_ring){ rings, cpu, ring, .queue = backlog_add_queue(&rings->backlog) };
+    *cpu_ring = (struct cpu_ring){ .cpu = cpu, .ring = ring, .queue = backlog_add_queue(&rings->backlog) };
     cpu_ring->queue->complete_until = clock_monotonic() - WRITE_DELAY;
     TAILQ_INIT(&cpu_ring->sources);
     *ARRAY_APPEND(rings->cpus, rings->count) = cpu_ring;
     budget_take(rings->budget, 1);
 
-    r = sd_event_add_io(rings->loop, &cpu_ring->filling, ring_fd(ring), EPOLLIN, on_filling, cpu_ring);
+    r = sd_event_add_io(rings->loop, &cpu_ring->filling, ring_fd(ring), EPOLLIN, on_filling, rings);
     if (r < 0)
         return FAIL(error, r, "cannot wait for the ring of CPU %d: %m", cpu);
     sd_event_source_set_description(cpu_ring->filling, "ring");
@@ -140,7 +133,6 @@ uint64_t ring_set_stop_source(struct ring_set *rings, struct source *source)
         return 0;
     uint64_t lost = read_new_losses(source);
     close_fd(&source->fd);
-    rings->sleep_sources -= source->samples_sleeps;
     source->changed = clock_monotonic();
     TAILQ_REMOVE(&source->cpu_ring->sources, source, link);
     budget_give_back(rings->budget, 1);
@@ -212,7 +204,7 @@ static bool fill_queue(struct ring_set *rings, struct cpu_ring *cpu_ring, size_t
         /* The kernel notes a loss only with the next record, which may never come. */
         if (cpu_ring->read_since_empty > ring_size(cpu_ring->ring) / 2)
             charge_losses(rings, cpu_ring);
-        cpu_ring->read_since_empty = cpu_ring->wakeups_since_read = 0;
+        cpu_ring->read_since_empty = 0;
         cpu_ring->queue->complete_until = now - WRITE_DELAY;
         return true;
     }

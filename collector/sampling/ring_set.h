@@ -18,7 +18,6 @@ struct source {
     struct cpu_ring *cpu_ring;
     int fd; /* -1 once it is stopped; its records may still wait */
     bool is_side_band;
-    bool samples_sleeps;
     uint64_t id;
     uint64_t lost;
     uint64_t changed; /* when it was opened, or stopped */
@@ -27,13 +26,11 @@ struct source {
 
 /* One CPU. */
 struct cpu_ring {
-    struct ring_set *owner;
     int cpu;
     struct ring *ring;
     struct cpu_queue *queue;
     sd_event_source *filling;
     size_t read_since_empty;
-    size_t wakeups_since_read;
     struct chain_pieces pieces;
     TAILQ_HEAD(, source) sources;
 };
@@ -45,7 +42,6 @@ struct ring_set {
     const struct language_program *languages; /* may be NULL */
     size_t ring_size;
     sd_event_source *work; /* turned on when a ring is filling up */
-    size_t sleep_sources;  /* how many open events sample sleeps */
     struct cpu_ring **cpus;
     size_t count;
     struct backlog backlog;

@@ -97,8 +97,6 @@ static int open_source(struct sampling_event *sampling, int cgroup_fd, struct cp
     if (r < 0)
         return perf_event_explain(r, error);
     source->is_side_band = !sampling->event;
-    source->samples_sleeps = sampling->rate.off_cpu_began > 0;
-    sampling->rings->sleep_sources += source->samples_sleeps;
     *ARRAY_APPEND(sampling->sources, sampling->count) = source;
     r = sampling->has_chains ? attach_program(sampling, source) : 0;
     return r < 0 ? perf_event_explain(r, error) : 0;

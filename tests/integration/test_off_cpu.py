@@ -51,7 +51,7 @@ def test_sleeps_have_their_shares_beside_many_switches(collector, crun, cli, rec
     # Those four are off the CPU whenever they are not on it.
     off = 4 * run["elapsed_seconds"] - run["cpu_seconds"]
     record_property("the switching pairs", f"{profile.of('chatter').total / 1e9 / off:.1%} of the true time")
-    assert profile.of("chatter").total / 1e9 == pytest.approx(off, rel=0.15)
+    assert 0.75 * off < profile.of("chatter").total / 1e9 < 1.03 * off
 
 
 def test_a_thread_that_is_blocked_throughout_has_its_stack(collector, crun, cli):

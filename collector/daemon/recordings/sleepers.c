@@ -17,6 +17,7 @@ struct followed {
     pid_t pid, tid;
     struct sleep sleep;     /* the one that the worker has been told of; it has no start if there is none */
     uint64_t asleep, ready; /* so much of it */
+    uint64_t unclaimed;     /* of its sleeps' sampled parts, what no capture has stood for yet */
     bool is_known;          /* it has been seen to sleep or run */
     bool lacks_stack;       /* it went with a worker */
     uint64_t woken_within;  /* the sleep's length when it was first seen to be ready; or 0 */
@@ -40,18 +41,29 @@ static uint64_t began_of(const struct recording *recording)
     return recording->pace.rate.off_cpu_began;
 }
 
-/* Without its pooled part. The next stands for those of the sleeps that were not captured too. */
-static uint64_t weight_of(const struct sleep *sleep, uint64_t length)
+/*
+ * Without its pooled part. The next stands for those of the sleeps that were not captured too. A capture
+ * takes longer than a frequent sleeper's whole turn, so it is preempted more often just then, and the
+ * estimate would be too high. It is held to what the thread has really lost.
+ */
+static uint64_t weight_of(struct followed *thread, const struct sleep_change *so_far, bool is_last)
 {
-    uint64_t part = MIN(length, sleep->sampled_part), estimated = part - MIN(part, SLEEP_POOLED_PART);
-    return length - part + (sleep->is_captured ? estimated * SLEEP_CERTAIN / MAX(sleep->chance, 1U) : 0);
+    const struct sleep *sleep = &thread->sleep;
+    uint64_t part = MIN(so_far->length, sleep->sampled_part), own = part - MIN(part, SLEEP_POOLED_PART);
+    uint64_t estimate = sleep->is_captured ? own * SLEEP_CERTAIN / MAX(sleep->chance, 1U) : 0;
+    thread->unclaimed += so_far->sampled;
+    if (sleep->is_frequent)
+        estimate = MIN(estimate, MAX(own, thread->unclaimed));
+    if (is_last)
+        thread->unclaimed -= MIN(thread->unclaimed, estimate);
+    return so_far->length - part + estimate;
 }
 
 /* Only the times of `so_far` count. */
 static void charge(struct recording *recording, struct followed *thread, const struct sleep_change *so_far,
                    bool is_last)
 {
-    uint64_t own = weight_of(&thread->sleep, so_far->length), charged = thread->asleep + thread->ready;
+    uint64_t own = weight_of(thread, so_far, is_last), charged = thread->asleep + thread->ready;
     uint64_t weight = own + so_far->pooled, ready = so_far->pooled_waited;
     ready += thread->sleep.is_preempted || so_far->waited >= so_far->length
                  ? own

@@ -27,14 +27,15 @@ struct sleep {
     __u32 chance;                    /* of its capture, out of SLEEP_CERTAIN */
     __u8 is_captured;                /* a sample has its stack */
     __u8 is_preempted;
-    __u8 is_first; /* it began before the recording */
+    __u8 is_first;    /* it began before the recording */
+    __u8 is_frequent; /* its thread switches many times between two captures */
 };
 
 struct sleeper {
     struct sleep sleep;
     __u64 queue_clock; /* at its start */
     __u64 credit;
-    __u64 pooled, pooled_waited;
+    __u64 pooled, pooled_waited, sampled;
     __u64 task_start; /* tells it from an earlier thread with its id */
 };
 
@@ -42,6 +43,7 @@ struct sleep_change {
     struct sleep ended, begun;
     __u64 length, waited; /* of the one that has ended; the second is the part in which it was ready to run */
     __u64 pooled, pooled_waited; /* that go to it */
+    __u64 sampled;               /* the rest of the sampled parts of the same sleeps, added up exactly */
     char comm[16];
 };
 

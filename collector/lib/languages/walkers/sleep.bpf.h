@@ -13,6 +13,8 @@
 #define CREDIT_CERTAIN 16
 #define CREDIT_MAX 64
 
+#define FREQUENT_CHANCE (SLEEP_CERTAIN / 16)
+
 #define SAMPLED_PART_MIN 10000000ULL
 #define SAMPLED_PART_MAX 200000000ULL
 
@@ -70,13 +72,16 @@ static __always_inline void spend(struct sleeper *sleeper, __u64 chance, __u64 p
 static __always_inline void pool(struct sleeper *sleeper, struct sleep_change *change)
 {
     __u64 part = change->length < SLEEP_POOLED_PART ? change->length : SLEEP_POOLED_PART;
+    __u64 most = sleeper->sleep.sampled_part;
     sleeper->pooled += part;
+    sleeper->sampled += (change->length < most ? change->length : most) - part;
     sleeper->pooled_waited += change->waited < change->length ? part * change->waited / change->length : part;
     if (!sleeper->sleep.is_captured)
         return;
     change->pooled = sleeper->pooled;
     change->pooled_waited = sleeper->pooled_waited;
-    sleeper->pooled = sleeper->pooled_waited = 0;
+    change->sampled = sleeper->sampled;
+    sleeper->pooled = sleeper->pooled_waited = sleeper->sampled = 0;
 }
 
 static __always_inline void end_sleep(struct task_struct *task, struct sleeper *sleeper, __u64 began,
@@ -104,7 +109,7 @@ static __always_inline bool begin_sleep(struct perf_event *event, __u64 began, s
     if (!thread || !cpu)
         return false;
     if (thread->task_start != task->start_time)
-        thread->sleep.began = thread->pooled = thread->pooled_waited = 0;
+        thread->sleep.began = thread->pooled = thread->pooled_waited = thread->sampled = 0;
 
     __u64 now = bpf_ktime_get_ns(), queue_clock = BPF_CORE_READ(task, se.cfs_rq, rq, clock);
     __u64 pause = BPF_CORE_READ(event, attr.config2) ?: 1;
@@ -124,6 +129,7 @@ static __always_inline bool begin_sleep(struct perf_event *event, __u64 began, s
     sleep->sampled_part = (__u32)(part < SAMPLED_PART_MAX ? part : SAMPLED_PART_MAX);
     sleep->chance = (__u32)chance;
     sleep->is_captured = !(task->flags & PF_EXITING) && bpf_get_prandom_u32() % SLEEP_CERTAIN < chance;
+    sleep->is_frequent = own < FREQUENT_CHANCE;
     sleep->is_preempted = task->__state == 0;
     thread->sleep = *sleep;
     thread->queue_clock = queue_clock;
