@@ -105,7 +105,7 @@ def test_under_load_at_most_an_interval_is_lost(product, record_property, engine
     seconds_lost = (true - counted) / counted * (run["cpu_seconds"] - before["cpu_seconds"])
     record_property("lost", f"{true - counted} of {true} faults, {seconds_lost * 1000:.1f} ms in 6 returns")
     assert 0 <= seconds_lost <= INTERVAL * len(CPUS) * 2
-    assert "gap" in run["quality"]
+    assert counted == true or "gap" in run["quality"]  # the collector may be there first each time
     assert run["events"]["cycles"]["value"] > before["events"]["cycles"]["value"]
     assert product.stat(product.run_container("crun", "true"))["quality"] == []
 

@@ -1,6 +1,6 @@
 """The harness's own checks can fail, and its workloads do what they say."""
 
-import resource
+import os
 
 import jsonschema
 import pytest
@@ -8,7 +8,6 @@ import pytest
 from harness import schemas
 from harness.paths import WORKLOADS
 from harness.textfile import Textfile
-from harness.tools import run
 
 
 @pytest.mark.parametrize("contents", [
@@ -32,9 +31,11 @@ def test_a_schema_is_applied_across_files():
 
 def test_faults_agrees_with_getrusage():
     def faults(count):
-        before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
-        run(WORKLOADS / "faults", count)
-        return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt - before
+        # Not RUSAGE_CHILDREN, which takes in any earlier test's child that is reaped meanwhile.
+        pid = os.posix_spawn(WORKLOADS / "faults", ["faults", str(count)], os.environ)
+        _, status, usage = os.wait4(pid, 0)
+        assert status == 0
+        return usage.ru_minflt
 
     assert faults(50_000) - faults(0) == pytest.approx(50_000, abs=20)
 

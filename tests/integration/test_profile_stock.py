@@ -27,7 +27,7 @@ REDIS = """
     redis-cli -s /tmp/socket shutdown; wait"""
 STOCK = {
     "redis-server": ["busybox", "sh", "-c", REDIS],
-    "xz": ["busybox", "sh", "-c", "/usr/bin/xz -T2 --block-size=1MiB </usr/bin/python3 >/dev/null"],
+    "xz": ["busybox", "sh", "-c", f"/usr/bin/xz -cT2 --block-size=1MiB {'/usr/bin/python3 ' * 3}>/dev/null"],
     "python3": ["python3", "/mnt/orders.py"],
     "node": ["node", "/mnt/orders.js"],
 }
