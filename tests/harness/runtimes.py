@@ -10,6 +10,7 @@ from .bundle import Config, bundle_config, write_bundle
 from .cgroups import Cgroup
 from .process import Process
 from .tools import Argument, Result, require, run
+from .waiting import wait_until
 
 
 class Container(Process):
@@ -20,6 +21,13 @@ class Container(Process):
         self.runtime = runtime
         self.id = self.name = id
         self.bundle = bundle
+
+    def wait_held(self) -> "Container":
+        super().wait_held()
+        if self.runtime.name == "crun":  # which may write its state only after the program has begun
+            status = self.runtime.root / self.id / "status"
+            wait_until(lambda: status.exists() or self.popen.poll() is not None, "crun's state")
+        return self
 
     @property
     def state(self) -> Any:

@@ -4,11 +4,12 @@ import contextlib
 import json
 import os
 import select
+import signal
 
 import pytest
 
 from harness.history import execute, made_run, write_history
-from harness.profiles import read_profile
+from harness.profiles import helpers, read_profile
 from harness.protocol import Connection, message
 from harness.tools import run
 from harness.users import ALICE, BOB, User
@@ -65,6 +66,16 @@ def test_profile_means_the_same_run_after_the_linger(unstarted_collector, crun, 
     wait_until(lambda: cli.ls(all=True) == [], "the linger's end")
     assert read_profile(cli, "first").weight("burning") > 0
     assert "no profile of it is stored" in cli("profile", "job", status=1).stderr
+
+
+def test_profile_waits_for_the_worker_after_the_linger(unstarted_collector, crun, cli):
+    collector = unstarted_collector.start("--linger", "0")
+    job = crun.start("hold", "burn", 50, annotations={"io.ociperf.profile": "cpu"}).wait_held()
+    [worker] = wait_until(lambda: helpers(collector, "worker"), "the worker")
+    os.kill(worker, signal.SIGSTOP)  # the collector makes it go on a second or two later
+    job.wait()
+    wait_until(lambda: cli.ls(all=True) == [], "the linger's end")
+    assert 40 < read_profile(cli, job.id).milliseconds("burning") < 90
 
 
 def test_a_run_is_stored_once_across_crashes(collector, crun, cli):

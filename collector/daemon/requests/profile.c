@@ -293,6 +293,20 @@ static int check_owner(struct profile_request *request, const struct history_fin
                                     &request->failure);
 }
 
+/* A run may have left the registry while the worker still has its last samples. */
+static void await_unfinished(struct profile_request *request, const struct run_record *run)
+{
+    if (request->is_timed || request->options.is_off_cpu)
+        return;
+    for (struct recording *each = NULL; (each = recordings_next_stored(request->uses->recordings, each));) {
+        const struct container *container = recording_container(each);
+        if (recording_slice_kind(each) == SLICE_ANNOTATED && container->uid == run->container->uid &&
+            recording_run_started(each) / MICROSECOND == run->started / MICROSECOND &&
+            text_equal(container->id, run->container->id))
+            await_recording(request, each);
+    }
+}
+
 /* The history knows which run a name means, even if only an earlier one has a profile. */
 static void on_run_found(struct history_findings *findings, void *userdata)
 {
@@ -311,6 +325,7 @@ static void on_run_found(struct history_findings *findings, void *userdata)
     }
     if (findings->count > 0 && !findings->is_behind) {
         prepare_failure(request, findings->runs[0]);
+        await_unfinished(request, &findings->record);
         await_slices(request, &query, &findings->record);
         connection_wake(request->connection);
         query.container = findings->record.container->id;
