@@ -79,7 +79,8 @@ def test_neighbours_are_blamed_by_what_they_took_of_its_cpu(either, crun, cli, r
 
 
 def test_a_process_of_the_host_is_blamed_as_the_host(either, crun, cli):
-    host = Process(pinned("spin", 600_000))
+    # In the tests' own session it would share one autogroup's weight with all else that runs there.
+    host = Process(["setsid", *pinned("hold", "spin", 600_000)]).wait_held().release()
     try:
         run = cli.stat(crun.run(*pinned("spin", 100)).id)
     finally:
