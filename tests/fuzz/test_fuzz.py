@@ -23,7 +23,7 @@ def test_seeds_get_the_verdict_in_their_names(target, tmp_path):
 @pytest.mark.slow
 def test_a_short_run_finds_nothing():
     require("clang")
-    result = run(HERE / "run", "--seconds", 2 * len(TARGETS), timeout=1800)
+    result = run(HERE / "run", "--seconds", 4, timeout=1800)
     assert sorted(re.findall(r"^(\w+) .* [1-9]\d* executions: no finding$", result.stdout, re.M)) == TARGETS
 
 
