@@ -3,7 +3,7 @@
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 from . import schemas
 from .paths import CLI
@@ -41,6 +41,10 @@ class Cli:
 
     def stat(self, container: str) -> Run:
         return dict(self.json("stat", container))
+
+    def median_run(self, start: Callable[[], str]) -> Run:
+        """Of three, by CPU time: time that a hypervisor steals at the exec moves the end of the set-up."""
+        return sorted((self.stat(start()) for _ in range(3)), key=lambda run: run["cpu_seconds"])[1]
 
     def ls(self, all: bool = False) -> list[Run]:
         return list(self.json("ls", *(["--all"] if all else [])))

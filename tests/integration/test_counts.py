@@ -48,7 +48,7 @@ def test_sleeps(engine, cli, neighbour, record_property):
 
 
 def test_cpu_time(engine, cli, neighbour, record_property):
-    counted = cli.stat(engine.run("spin", 1000).name)["cpu_seconds"]
+    counted = cli.median_run(lambda: engine.run("spin", 1000).name)["cpu_seconds"]
     record_property("CPU seconds", error(counted, 1))
     assert 1 <= counted <= 1.005
 

@@ -48,7 +48,7 @@ def error_of_job(runtime, cgroup, cli, *command):
 
 
 def test_a_short_program_has_none_of_the_runtimes_work(either, engine, cli, record_property):
-    result = cli.stat(engine.run("spin", 10).name)
+    result = cli.median_run(lambda: engine.run("spin", 10).name)
     faults, switches = (result["events"][name]["value"] for name in ("page-faults", "context-switches"))
     record_property("10 ms", f"{result['cpu_seconds'] * 1000:.2f} ms and {faults} faults, "
                              f"after {result['setup_cpu_seconds'] * 1000:.1f} ms of set-up")
