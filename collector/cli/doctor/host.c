@@ -4,21 +4,12 @@
 #include "lib/base/text.h"
 #include "lib/kernel/cgroup.h"
 #include "lib/kernel/cgroup_mount.h"
+#include "lib/kernel/version.h"
 
 #include <glob.h>
-#include <sys/utsname.h>
 
 #define PARANOID_FILE "/proc/sys/kernel/perf_event_paranoid"
 #define PARANOID_FOR_PERFMON 2
-#define LEAST_MAJOR 5
-#define LEAST_MINOR 7
-
-static bool is_recent(const char *release)
-{
-    char *rest;
-    long major = strtol(release, &rest, 10), minor = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
-    return major > LEAST_MAJOR || (major == LEAST_MAJOR && minor >= LEAST_MINOR);
-}
 
 void check_kernel(struct checkup *checkup)
 {
@@ -31,7 +22,7 @@ void check_kernel(struct checkup *checkup)
     const char *line = strstr(buffer_text(&controllers), "\nperf_event\t");
     bool lists_some = strstr(buffer_text(&controllers), "\ncpu");
 
-    if (!is_recent(system.release))
+    if (kernel_version(&system) < LINUX(5, 7, 0))
         checkup_add(checkup, VERDICT_FAILED, "boot Linux 5.7 or later", "Linux %s is too old",
                     system.release);
     else if (access(PARANOID_FILE, F_OK) < 0 && errno == ENOENT && access("/proc/sys/kernel", F_OK) == 0)
