@@ -79,7 +79,7 @@ static int load_programs(const struct settings *settings, struct engine_choice *
                          struct language_program *languages, struct error *error)
 {
     pthread_t thread;
-    *languages = (struct language_program){ -1, -1, -1, -1, .failure = { "" } };
+    *languages = NO_LANGUAGE_PROGRAM;
     int r = -pthread_create(&thread, NULL, load_languages, languages);
     if (r < 0)
         return FAIL(error, r, "cannot start a thread: %m");

@@ -3,6 +3,7 @@
 #include "lib/base/cursor.h"
 #include "lib/base/macros.h"
 #include "lib/kernel/registers.h"
+#include "lib/languages/trimmed.h"
 
 #include <errno.h>
 
@@ -28,15 +29,39 @@ static struct span read_span(struct cursor *body, uint64_t count, size_t size)
     return (struct span){ bytes, bytes ? count * size : 0 };
 }
 
-static void read_stacks(struct cursor *body, struct record_sample *sample)
+static void read_registers(struct cursor *body, struct record_sample *sample)
 {
-    sample->kernel_frames = read_span(body, cursor_u64(body), sizeof(uint64_t));
-
     uint64_t abi = cursor_u64(body);
     sample->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
     sample->registers =
         read_span(body, abi == PERF_SAMPLE_REGS_ABI_NONE ? 0 : USER_REGISTERS, sizeof(uint64_t));
+}
 
+/* It stands for a sample of the event that it names. */
+static void read_trimmed(struct cursor *body, struct record *record)
+{
+    struct trimmed_header header;
+    record->sample.kernel_frames = read_span(body, cursor_u64(body), sizeof(uint64_t));
+    uint64_t raw_size = cursor_u32(body);
+    cursor_copy(body, &header, sizeof header);
+    record->sample.stack = read_span(body, raw_size - sizeof header, 1);
+    read_registers(body, &record->sample);
+    record->event_id = header.event_id;
+    record->sample.period = header.period;
+    body->failed |= header.period == 0;
+}
+
+/* Only raw data and the cgroup are left. A trimmed sample has a count of frames here, which is far less. */
+static bool is_piece(struct cursor body)
+{
+    uint64_t raw_size = cursor_u32(&body);
+    return raw_size + sizeof(uint64_t) == body.left;
+}
+
+static void read_stacks(struct cursor *body, struct record_sample *sample)
+{
+    sample->kernel_frames = read_span(body, cursor_u64(body), sizeof(uint64_t));
+    read_registers(body, sample);
     sample->stack = read_span(body, cursor_u64(body), 1);
     uint64_t copied = sample->stack.size > 0 ? cursor_u64(body) : 0;
     body->failed |= copied > sample->stack.size;
@@ -51,10 +76,13 @@ static void read_sample(struct cursor *body, uint16_t misc, struct record *recor
     read_task(body, record);
     read_time_and_cpu(body, record);
     record->sample.period = cursor_u64(body);
-    if (body->left > sizeof record->sample.cgroup_id && record->sample.period == 0)
-        record->sample.chain = read_span(body, cursor_u32(body), 1);
-    else if (body->left > sizeof record->sample.cgroup_id)
+    bool has_more = body->left > sizeof record->sample.cgroup_id;
+    if (has_more && record->sample.period > 0)
         read_stacks(body, &record->sample);
+    else if (is_piece(*body))
+        record->sample.chain = read_span(body, cursor_u32(body), 1);
+    else if (has_more)
+        read_trimmed(body, record);
     record->sample.cgroup_id = cursor_u64(body);
     record->sample.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
     body->failed |= body->left > 0;

@@ -11,10 +11,11 @@
      PERF_SAMPLE_PERIOD | PERF_SAMPLE_CGROUP)
 
 /*
- * What an event with stacks asks for besides. The size of a sample tells which kind it is. A piece of a chain
- * is a third kind, with PERF_SAMPLE_RAW and a period of 0.
+ * What an event with stacks asks for besides. The size of a sample tells which kind it is. The BPF program's
+ * two kinds have a period of 0: a piece of a chain, with PERF_SAMPLE_RAW, and a trimmed sample.
  */
 #define STACKS_SAMPLE_TYPE (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
+#define TRIMMED_SAMPLE_TYPE (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER)
 
 /*
  * Decodes the record at the start of `bytes`, and gives its size. The result points into `bytes`. -EBADMSG

@@ -69,9 +69,13 @@ int ring_set_open(struct ring_set *rings, struct error *error)
 {
     AUTO(perf_cpu_map) *cpus = NULL;
     int r = cpus_online(&cpus, error);
-    for (size_t i = 0; r == 0 && i < cpus_count(cpus); i++)
-        if (!ring_set_find(rings, cpus_at(cpus, i)))
+    for (size_t i = 0; r == 0 && i < cpus_count(cpus); i++) {
+        struct cpu_ring *cpu_ring = ring_set_find(rings, cpus_at(cpus, i));
+        if (cpu_ring)
+            cpu_ring->has_program = false; /* its CPU may have been offline */
+        else
             r = add_cpu_ring(rings, cpus_at(cpus, i), error);
+    }
     return r;
 }
 
@@ -112,6 +116,16 @@ int ring_set_connect(struct ring_set *rings, struct cpu_ring *cpu_ring, int fd,
     budget_take(rings->budget, 1);
     *ret = source;
     return 0;
+}
+
+int ring_set_attach_program(struct ring_set *rings, const struct source *source)
+{
+    struct cpu_ring *cpu_ring = source->cpu_ring;
+    int r = 0;
+    if (!cpu_ring->has_program)
+        r = language_program_join_ring(rings->languages, cpu_ring->cpu, ring_fd(cpu_ring->ring));
+    cpu_ring->has_program = r == 0;
+    return r == -ENODEV ? 0 /* that CPU is offline */ : r ?: language_program_attach(rings->languages, source->fd);
 }
 
 static uint64_t read_new_losses(struct source *source)

@@ -31,6 +31,7 @@ struct cpu_ring {
     struct cpu_queue *queue;
     sd_event_source *filling;
     size_t read_since_empty;
+    bool has_program; /* the BPF program writes into it */
     struct chain_pieces pieces;
     TAILQ_HEAD(, source) sources;
 };
@@ -64,6 +65,9 @@ int ring_set_check_room(const struct ring_set *rings, size_t descriptors, struct
 /* Takes the descriptor of an event on the ring's CPU, and redirects the event into the ring. */
 int ring_set_connect(struct ring_set *rings, struct cpu_ring *cpu_ring, int fd,
                      struct sampling_event *sampling, struct source **ret);
+
+/* Has the BPF program run at its samples. */
+int ring_set_attach_program(struct ring_set *rings, const struct source *source);
 
 /* Closes the event, and gives the losses that no RECORD_LOST has told of. */
 uint64_t ring_set_stop_source(struct ring_set *rings, struct source *source);

@@ -200,13 +200,13 @@ static bool work_through(struct sampler *sampler)
 }
 
 /* Observers are called, and subscriptions freed, only from here. */
-static int on_work(sd_event_source *source, UNUSED uint64_t due, void *userdata)
+static int on_work(UNUSED sd_event_source *source, UNUSED uint64_t due, void *userdata)
 {
     struct sampler *sampler = userdata;
     bool caught_up = work_through(sampler);
     end_finished(sampler);
     if (!caught_up)
-        return 0;
+        return sd_event_source_set_enabled(sampler->rings.work, SD_EVENT_ON);
     routes_walk(&sampler->routes, clock_monotonic() + LOOP_SLICE);
 
     if (sampler->targets.count == sampler->routed_targets)
@@ -217,13 +217,7 @@ static int on_work(sd_event_source *source, UNUSED uint64_t due, void *userdata)
     } else if (sampler->holders == 0) {
         ring_set_close(&sampler->rings);
     }
-    return sd_event_source_set_enabled(source, SD_EVENT_OFF);
-}
-
-static int on_timer(UNUSED sd_event_source *source, UNUSED uint64_t now, void *userdata)
-{
-    const struct sampler *sampler = userdata;
-    return sd_event_source_set_enabled(sampler->rings.work, SD_EVENT_ON);
+    return sd_event_source_set_enabled(sampler->rings.work, SD_EVENT_OFF);
 }
 
 void sampler_free(struct sampler *sampler)
@@ -254,7 +248,7 @@ int sampler_new(sd_event *loop, size_t ring_size, struct descriptor_budget *budg
 
     int r = slices_add(loop, &sampler->rings.work, on_work, sampler);
     if (r >= 0)
-        r = sd_event_add_time(loop, &sampler->timer, CLOCK_MONOTONIC, 0, MILLISECOND / MICROSECOND, on_timer,
+        r = sd_event_add_time(loop, &sampler->timer, CLOCK_MONOTONIC, 0, MILLISECOND / MICROSECOND, on_work,
                               sampler);
     if (r < 0)
         return FAIL(error, r, "cannot start the sampler: %m");

@@ -57,20 +57,12 @@ int sampling_event_try(const struct event *event)
     return MIN(fd, 0);
 }
 
-static int attach_program(const struct sampling_event *sampling, const struct source *source)
-{
-    const struct cpu_ring *cpu_ring = source->cpu_ring;
-    int r = language_program_attach(sampling->rings->languages, source->fd, cpu_ring->cpu,
-                                    ring_fd(cpu_ring->ring));
-    return r == -ENODEV ? 0 : r; /* that CPU is offline */
-}
-
 int sampling_event_add_chains(struct sampling_event *sampling)
 {
     int failure = 0;
     for (size_t i = 0; i < sampling->count && !sampling->has_chains; i++)
         if (sampling->sources[i]->fd >= 0)
-            failure = attach_program(sampling, sampling->sources[i]) ?: failure;
+            failure = ring_set_attach_program(sampling->rings, sampling->sources[i]) ?: failure;
     sampling->has_chains = true;
     return failure;
 }
@@ -98,8 +90,11 @@ static int open_source(struct sampling_event *sampling, int cgroup_fd, struct cp
         return perf_event_explain(r, error);
     source->is_side_band = !sampling->event;
     *ARRAY_APPEND(sampling->sources, sampling->count) = source;
-    r = sampling->has_chains ? attach_program(sampling, source) : 0;
-    return r < 0 ? perf_event_explain(r, error) : 0;
+
+    /* Trimming only saves time, so it may fail, as it does for a tracepoint. */
+    bool trims = sampling->rate.stack_size > 0 && language_program_trims(sampling->rings->languages);
+    r = sampling->has_chains || trims ? ring_set_attach_program(sampling->rings, source) : 0;
+    return r < 0 && sampling->has_chains ? perf_event_explain(r, error) : 0;
 }
 
 int sampling_event_open(struct sampling_event *sampling, int cgroup_fd, struct error *error)

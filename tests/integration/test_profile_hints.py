@@ -113,7 +113,7 @@ def test_without_bpf_nodes_flag_gives_names(collector, profile_installed):
     assert share(profile_installed("node", flag, SOURCES / "orders.js"), "fibonacci") > 0.2
 
 
-@pytest.mark.parametrize("size, loses", [("256KiB", True), ("32MiB", False)])
+@pytest.mark.parametrize("size, loses", [("64KiB", True), ("32MiB", False)])
 def test_a_larger_ring_outlasts_a_collector_that_is_held_up(unstarted_collector, crun, cli, size, loses):
     collector = unstarted_collector.start("--ring-size", size)
     container = crun.start("hold", "burn", 100, "hold", annotations=PROFILED).wait_held()

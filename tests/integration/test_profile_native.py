@@ -292,8 +292,8 @@ def test_a_short_job_that_copies_its_code_keeps_its_names(collector, cli, image)
     assert share(read_profile(cli, image.run("copy", 30)), "main", "work") > 0.7
 
 
-def build_go(image, session_folder, *flags, c_flags="-O2 -g -fno-omit-frame-pointer"):
-    image.tool("go", "build", *flags, "-o", image.program, SOURCES / "mixed.go", timeout=300,
+def build_go(image, session_folder, *flags, c_flags="-O2 -g -fno-omit-frame-pointer", source="mixed.go"):
+    image.tool("go", "build", *flags, "-o", image.program, SOURCES / source, timeout=300,
                env={**os.environ, "GOCACHE": session_folder / "go-cache", "CGO_ENABLED": "1", "CC": "gcc",
                     "CGO_CFLAGS": c_flags})
     image.add_libraries()
@@ -323,6 +323,22 @@ def test_c_code_that_hides_its_go_callers_says_what_to_do(collector, cli, image,
     cut = share(profile, CUT, within="in_c")
     assert cut + share(profile, "main.callC", within="in_c") == pytest.approx(1)
     assert cut == 0 or "-fno-omit-frame-pointer" in profile.messages
+
+
+@pytest.mark.parametrize("stack", ["first", "thread", pytest.param("goroutine", marks=pytest.mark.slow)])
+def test_only_the_stack_in_use_is_copied(unstarted_collector, cli, image, session_folder, stack):
+    """The ring holds 128 of the opening burst's whole copies, and the work takes 500 samples."""
+    if stack == "goroutine":
+        build_go(image, session_folder, source="shallow.go")
+    else:
+        image.compile("-pthread", source="shallow.c")
+    collector = unstarted_collector.start("--ring-size", "2MiB")
+    container = image.start(stack, "x" * 50_000).wait_held()
+    with collector.paused():
+        container.release().wait_held()
+    profile = read_profile(cli, container.wait().id)
+    assert " 0 lost" in profile.messages
+    assert share(profile, CUT, within="main.work" if stack == "goroutine" else "work") == 0
 
 
 def test_a_deleted_program_keeps_its_lines(collector, cli, image):

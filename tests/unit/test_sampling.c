@@ -1,6 +1,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/memory.h"
 #include "lib/kernel/registers.h"
+#include "lib/languages/trimmed.h"
 #include "records.h"
 #include "sampling/backlog.h"
 #include "sampling/decode.h"
@@ -276,6 +277,36 @@ static void a_sample_with_stacks_decodes_and_survives_being_copied_and_moved(UNU
     }
 }
 
+static void a_trimmed_sample_decodes_as_one_of_the_event_that_it_names(UNUSED void **state)
+{
+    struct random random = { 13 };
+    for (int round = 0; round < 2000; round++) {
+        struct encoded encoded = encode(&random, PERF_RECORD_SAMPLE, 0);
+        struct record_sample *sample = &encoded.expected.sample;
+        uint64_t frames = random_between(&random, 0, 6), words = random_between(&random, 1, 20);
+        struct trimmed_header header = { 0, any_u64(&random), sample->period };
+        encoded.size -= sizeof sample->period + sizeof sample->cgroup_id;
+        PUT(&encoded, uint64_t, 0);
+        PUT(&encoded, uint64_t, frames);
+        sample->kernel_frames = put_words(&encoded, &random, frames);
+        PUT(&encoded, uint32_t, sizeof header + words * sizeof(uint64_t));
+        put(&encoded, &header, sizeof header);
+        sample->stack = put_words(&encoded, &random, words);
+        PUT(&encoded, uint64_t, PERF_SAMPLE_REGS_ABI_64);
+        sample->registers = put_words(&encoded, &random, USER_REGISTERS);
+        PUT(&encoded, uint64_t, sample->cgroup_id);
+        set_size(&encoded, encoded.size);
+
+        struct record got;
+        assert_int_equal(decode(encoded.bytes, encoded.size, &got), encoded.size);
+        assert_int_equal(got.event_id, header.event_id);
+        assert_false(got.sample.fills_copy);
+        assert_stacks_are(&got.sample, sample);
+        set_size(&encoded, encoded.size - sizeof(uint64_t));
+        assert_int_equal(decode(encoded.bytes, encoded.size, &got), -EBADMSG);
+    }
+}
+
 static void stacks_that_are_cut_short_or_overstated_are_rejected(UNUSED void **state)
 {
     struct random random = { 12 };
@@ -432,6 +463,7 @@ int main(void)
         cmocka_unit_test(a_stream_that_is_split_anywhere_gives_the_same_records),
         cmocka_unit_test(damaged_bytes_never_lead_outside_the_record),
         cmocka_unit_test(a_sample_with_stacks_decodes_and_survives_being_copied_and_moved),
+        cmocka_unit_test(a_trimmed_sample_decodes_as_one_of_the_event_that_it_names),
         cmocka_unit_test(stacks_that_are_cut_short_or_overstated_are_rejected),
         cmocka_unit_test(records_are_merged_in_time_order_however_the_rings_are_read),
     };

@@ -16,11 +16,13 @@
 #define PC(registers) ((registers).pc)
 #define SP(registers) ((registers).sp)
 #define FP(registers) ((registers).regs[29])
+#define GOROUTINE(registers) ((registers).regs[28])
 #else
 #define IS_ARM64 0
 #define PC(registers) ((registers).rip)
 #define SP(registers) ((registers).rsp)
 #define FP(registers) ((registers).rbp)
+#define GOROUTINE(registers) ((registers).r14)
 #endif
 
 /* Just the members that are used. libbpf finds them in the running kernel by their names. */
@@ -47,7 +49,7 @@ struct perf_cgroup {
 };
 
 struct perf_event_attr___own {
-    __u32 type;
+    __u32 type, sample_stack_user;
     __u64 config, sample_period, config1, config2;
 };
 
@@ -151,11 +153,17 @@ static __always_inline struct cgroup_subsys_state *cgroup_state_of(struct task_s
     return state;
 }
 
-/* Of the event that took the sample, or 0 for the host's. The context that a program is given is this struct
- * in truth. */
+/* The event that took the sample. The context that a program is given is this struct in truth. */
+static __always_inline struct perf_event *event_of(void *context)
+{
+    return BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event);
+}
+
+/* 0 for the host's event. */
 static __always_inline __u64 sampled_cgroup(void *context)
 {
-    return BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event, cgrp, css.cgroup, kn, id);
+    struct perf_event *event = event_of(context);
+    return BPF_CORE_READ(event, cgrp, css.cgroup, kn, id);
 }
 
 static __always_inline __u64 thread_pointer_of(struct task_struct *task)

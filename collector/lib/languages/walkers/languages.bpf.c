@@ -1,8 +1,9 @@
-/* Runs at each sample of a profile, and writes the thread's chain into the ring just before the sample. */
+/* Runs at each sample of a profile. It writes the thread's chain into the ring, and then trims the sample. */
 #include "lib/languages/walkers/java.bpf.h"
 #include "lib/languages/walkers/javascript.bpf.h"
 #include "lib/languages/walkers/python.bpf.h"
 #include "lib/languages/walkers/sleep.bpf.h"
+#include "lib/languages/walkers/trimmed.bpf.h"
 
 /* The kernel offers its helpers for perf events only to programs that declare this. */
 char declared_license[] SEC("license") = "GPL";
@@ -114,18 +115,8 @@ static __noinline int keeps_switch(void *context, __u64 began)
     return is_kept;
 }
 
-/* Its result keeps the sample. */
-SEC("perf_event")
-int on_sample(void *context)
+static __always_inline void send_chain(void *context, struct walk *walk)
 {
-    __u64 began = off_cpu_began(event_of(context));
-    if (began && !keeps_switch(context, began))
-        return 0;
-
-    struct walk *walk = begin_walk(context);
-    if (!walk)
-        return 1;
-
     int result = WALK_ON;
     for (int i = 0; i < ROUNDS_MAX && result == WALK_ON; i++) {
         if (walk->header.piece >= CHAIN_BYTES_MAX / PIECE_BYTES - 8)
@@ -139,5 +130,18 @@ int on_sample(void *context)
     walk->header.is_last = true;
     walk->header.is_whole = result == WALK_WHOLE;
     send_piece(context, walk);
-    return 1;
+}
+
+/* Its result keeps the event's own sample. */
+SEC("perf_event")
+int on_sample(struct bpf_perf_event_data *context)
+{
+    __u64 began = off_cpu_began(event_of(context));
+    if (began && !keeps_switch(context, began))
+        return 0;
+
+    struct walk *walk = begin_walk(context);
+    if (walk)
+        send_chain(context, walk);
+    return !send_trimmed(context);
 }

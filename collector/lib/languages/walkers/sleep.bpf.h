@@ -29,11 +29,6 @@ struct {
     __type(value, struct sleeper);
 } sleepers SEC(".maps");
 
-static __always_inline struct perf_event *event_of(void *context)
-{
-    return BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event);
-}
-
 /* Gives the recording's start, or 0 for an event of another kind. */
 static __always_inline __u64 off_cpu_began(struct perf_event *event)
 {
