@@ -186,10 +186,10 @@ static uint64_t time_in(const char *json, const char *key)
 {
     AUTO_JSON json_object *run = NULL;
     struct error error;
-    double seconds = 0;
+    uint64_t time = 0;
     if (json_parse(json, strlen(json), json_type_object, &run, &error) == 0)
-        json_number(run, key, &seconds);
-    return seconds > 0 && seconds < clock_seconds(INT64_MAX) ? clock_from_seconds(seconds) : 0;
+        json_time(run, key, &time);
+    return time;
 }
 
 static void find_container(struct search *search, struct history_findings *findings)

@@ -17,7 +17,6 @@
 #define HEADER_READ_STEP (4 * KIB)
 #define FILE_SIZE_MAX (HEADER_SIZE_MAX + 1 + PROFILE_DATA_MAX)
 #define NUMBER_DIGITS 12
-#define START_SECONDS_MAX 1e10
 
 static void stored_profile_free(struct stored_profile *profile)
 {
@@ -83,15 +82,6 @@ static const char *parse_name(const char *text, struct stored_profile *profile)
     return text_after(text, name);
 }
 
-static bool read_time(json_object *header, const char *key, uint64_t *ret)
-{
-    double seconds;
-    if (!json_number(header, key, &seconds) || !(seconds >= 0 && seconds < START_SECONDS_MAX))
-        return false;
-    *ret = clock_from_seconds(seconds);
-    return true;
-}
-
 static int parse_header(const char *text, size_t length, struct stored_profile *profile, struct error *error)
 {
     AUTO_JSON json_object *header = NULL;
@@ -113,7 +103,7 @@ static int parse_header(const char *text, size_t length, struct stored_profile *
     const char *image_id = json_string(header, "image_id");
     uint64_t uid, started, until = 0;
     if (version != FORMAT_VERSION || !id || !name || !image || !json_unsigned(container, "uid", &uid) ||
-        uid > UINT32_MAX || !read_time(header, "started", &started))
+        uid > UINT32_MAX || !json_time(header, "started", &started))
         return FAIL(error, -EBADMSG, "its header does not say whose it is");
 
     profile->run = (struct run_record){
@@ -123,8 +113,8 @@ static int parse_header(const char *text, size_t length, struct stored_profile *
     };
     if (!json_unsigned(header, "steady_started", &profile->run.steady_started))
         profile->run.steady_started = profile->run.started;
-    read_time(header, "from", &profile->from);
-    read_time(header, "until", &until);
+    json_time(header, "from", &profile->from);
+    json_time(header, "until", &until);
     if (!json_unsigned(header, "steady_until", &profile->run.steady_ended))
         profile->run.steady_ended = profile->run.steady_started + (until - MIN(until, started));
     profile->until = until;

@@ -508,12 +508,8 @@ static bool has_member(json_object *body, const char *key)
 
 static int read_time(json_object *body, const char *key, uint64_t *ret, struct error *error)
 {
-    double seconds;
-    if (!has_member(body, key))
-        return 0;
-    if (!json_number(body, key, &seconds) || !(seconds > 0 && seconds < clock_seconds(INT64_MAX / 2)))
+    if (has_member(body, key) && !(json_time(body, key, ret) && *ret > 0 && *ret < INT64_MAX / 2))
         return FAIL(error, -EBADMSG, "the request's '%s' must be seconds since the epoch", key);
-    *ret = clock_from_seconds(seconds);
     return 0;
 }
 

@@ -90,9 +90,9 @@ void profile_gather_take(struct profile_gather *gather, json_object *item)
 
 static uint64_t time_in(json_object *object, const char *key)
 {
-    double seconds = 0;
-    json_number(object, key, &seconds);
-    return seconds > 0 && seconds < clock_seconds(INT64_MAX) - 1 ? clock_from_seconds(seconds) : 0;
+    uint64_t time = 0;
+    json_time(object, key, &time);
+    return time;
 }
 
 static const char *cause_text(const char *cause)

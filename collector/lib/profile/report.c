@@ -54,15 +54,6 @@ bool profile_report_takes(const struct profile_report *report, json_object *head
                                  report->weighs_time == weighs_time(header));
 }
 
-static bool read_time(json_object *header, const char *key, uint64_t *ret)
-{
-    double seconds;
-    if (!json_number(header, key, &seconds) || !(seconds >= 0 && seconds < clock_seconds(INT64_MAX) - 1))
-        return false;
-    *ret = clock_from_seconds(seconds);
-    return true;
-}
-
 static void add_label(json_object *labels, const char *key, const char *value)
 {
     if (value && *value)
@@ -119,7 +110,7 @@ static void count_run(struct profile_report *report, json_object *header, struct
     json_object *container = json_member(header, "container", json_type_object);
     uint64_t uid = 0, started = 0;
     json_unsigned(container, "uid", &uid);
-    read_time(header, "started", &started);
+    json_time(header, "started", &started);
     AUTO_FREE char *key =
         must_format("%ju %ju %s", (uintmax_t)uid, (uintmax_t)started, json_string(container, "id") ?: "");
     struct run_time *known = table_get(&report->run_keys, key, strlen(key));
@@ -171,8 +162,8 @@ int profile_report_merge(struct profile_report *report, json_object *header, con
     if (!json_unsigned(header, "version", &version) || version != READABLE_VERSION)
         return FAIL(error, -EPROTO, "it was written by another version of ociperf: use that one");
     if (!event || !json_string(header, "unit") || !json_unsigned(header, "frequency", &frequency) ||
-        frequency == 0 || !json_unsigned(header, "lost", &lost) || !read_time(header, "from", &from) ||
-        !read_time(header, "until", &until))
+        frequency == 0 || !json_unsigned(header, "lost", &lost) || !json_time(header, "from", &from) ||
+        !json_time(header, "until", &until))
         return FAIL(error, -EBADMSG, "its header is not whole");
     if (!profile_report_takes(report, header))
         return FAIL(error, -EINVAL, "it samples %s, not %s", event, report->event);

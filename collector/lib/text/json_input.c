@@ -1,5 +1,6 @@
 #include "lib/text/json_input.h"
 
+#include "lib/base/clock.h"
 #include "lib/base/file.h"
 #include "lib/base/text.h"
 
@@ -97,6 +98,15 @@ bool json_number(json_object *object, const char *key, double *ret)
     if (member)
         *ret = json_object_get_double(member);
     return member;
+}
+
+bool json_time(json_object *object, const char *key, uint64_t *ret)
+{
+    double seconds;
+    if (!json_number(object, key, &seconds) || !(seconds >= 0 && seconds < clock_seconds(INT64_MAX) - 1))
+        return false;
+    *ret = clock_from_seconds(seconds);
+    return true;
 }
 
 size_t json_length(json_object *array)

@@ -29,5 +29,8 @@ bool json_boolean(json_object *object, const char *key);
 bool json_unsigned(json_object *object, const char *key, uint64_t *ret);
 bool json_number(json_object *object, const char *key, double *ret);
 
+/* Seconds, as nanoseconds to the microsecond. False below 0, and past what 63 bits hold. */
+bool json_time(json_object *object, const char *key, uint64_t *ret);
+
 /* 0 for what is not an array. */
 size_t json_length(json_object *array);
