@@ -7,8 +7,6 @@
 #include "lib/model/lookup.h"
 #include "storage/profile_folder.h"
 
-#define PAGE_BYTES MIB
-
 static int find_run(const struct profile_folder *folder, const struct profile_query *query,
                     const struct run_record **ret, struct error *error)
 {
@@ -108,7 +106,7 @@ static int choose_profiles(struct profile_folder *folder, const struct profile_q
 static int read_page(const struct profile_folder *folder, const struct profile_query *query,
                      struct profile_findings *findings)
 {
-    for (uint64_t bytes = 0; findings->unread_count > 0 && bytes < PAGE_BYTES;) {
+    for (uint64_t bytes = 0; findings->unread_count > 0 && bytes < PROFILE_PAGE_BYTES;) {
         const struct stored_profile *profile =
             profile_folder_find(folder, findings->unread[--findings->unread_count]);
         struct profile_part *part;
@@ -120,7 +118,6 @@ static int read_page(const struct profile_folder *folder, const struct profile_q
             findings->left_out++;
         }
     }
-    findings->has_more = findings->unread_count > 0;
     if (findings->has_read_any)
         return 0;
     if (findings->left_out > 0 && findings->error.text[0])
@@ -131,7 +128,7 @@ static int read_page(const struct profile_folder *folder, const struct profile_q
 void profile_folder_search(struct profile_folder *folder, const struct profile_query *query,
                            struct profile_findings *findings)
 {
-    int r = findings->has_more ? 0 : choose_profiles(folder, query, findings);
+    int r = findings->unread_count > 0 ? 0 : choose_profiles(folder, query, findings);
     findings->failure = r ?: read_page(folder, query, findings);
 }
 

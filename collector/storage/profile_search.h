@@ -33,16 +33,15 @@ struct profile_query {
 struct profile_findings {
     struct profile_part **parts; /* of this page, oldest first; the store's, so take references */
     size_t count;
-    bool has_more;
+    size_t unread_count; /* of the profiles on later pages */
 
-    /* These hold once there is no more. */
+    /* These hold once none is unread. */
     int failure; /* -ENOENT if nothing matches, and -ENODATA if it is known to be lost */
     struct error error;
     size_t left_out; /* past the limits, damaged, or removed between two pages */
 
     /* The search's own. */
     uint64_t *unread; /* the profiles' numbers, latest first */
-    size_t unread_count;
     bool has_read_any;
 };
 

@@ -218,12 +218,12 @@ static void finish_search(struct job *job)
     struct profile_search *search = (struct profile_search *)job;
     if (job->refused) {
         search->findings.failure = fail_busy(search->store, &search->findings.error);
-        search->findings.has_more = false;
+        search->findings.unread_count = 0;
     }
     if (is_awaited(search))
         search->done(&search->findings, search->userdata);
     profile_findings_drop_page(&search->findings);
-    search->is_paused = search->findings.has_more && is_awaited(search);
+    search->is_paused = search->findings.unread_count > 0 && is_awaited(search);
     if (!search->is_paused)
         search_free(search);
 }

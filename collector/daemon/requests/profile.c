@@ -161,7 +161,7 @@ static void on_found(const struct profile_findings *findings, void *userdata)
     for (size_t i = 0; i < findings->count; i++)
         *ARRAY_APPEND(request->parts, request->part_count) = profile_part_ref(findings->parts[i]);
     connection_wake(request->connection);
-    if (findings->has_more)
+    if (findings->unread_count > 0)
         return;
 
     request->is_cut_short = findings->failure < 0 && findings->has_read_any;
@@ -293,18 +293,21 @@ static int check_owner(struct profile_request *request, const struct history_fin
                                     &request->failure);
 }
 
-/* A run may have left the registry while the worker still has its last samples. */
-static void await_unfinished(struct profile_request *request, const struct run_record *run)
+/* Gives whether the run's profile is still being made, as it may be after the run has left the registry. */
+static bool await_unfinished(struct profile_request *request, const struct run_record *run)
 {
     if (request->is_timed || request->options.is_off_cpu)
-        return;
+        return false;
     for (struct recording *each = NULL; (each = recordings_next_stored(request->uses->recordings, each));) {
         const struct container *container = recording_container(each);
         if (recording_slice_kind(each) == SLICE_ANNOTATED && container->uid == run->container->uid &&
             recording_run_started(each) / MICROSECOND == run->started / MICROSECOND &&
-            text_equal(container->id, run->container->id))
+            text_equal(container->id, run->container->id)) {
             await_recording(request, each);
+            return true;
+        }
     }
+    return false;
 }
 
 /* The history knows which run a name means, even if only an earlier one has a profile. */
@@ -423,14 +426,10 @@ static int gather_container(struct profile_request *request, struct profile_quer
         await_stored_run(request, query, run);
         return 0;
     }
-    for (struct recording *each = NULL; (each = recordings_next_stored(uses->recordings, each));) {
-        if (recording_slice_kind(each) == SLICE_ANNOTATED &&
-            container_original(recording_container(each)) == container_original(run->container)) {
-            await_recording(request, each);
-            if (run->is_resumed)
-                await_stored_run(request, query, run);
-            return 0;
-        }
+    if (await_unfinished(request, &record)) {
+        if (run->is_resumed)
+            await_stored_run(request, query, run);
+        return 0;
     }
     if (run->state != RUN_ENDED)
         return gather_container(request, query, true, error);

@@ -6,8 +6,6 @@
 #include "lib/text/json_output.h"
 #include "storage/slices/slice_weights.h"
 
-#define PAGE_BYTES MIB
-
 struct slice_reply {
     struct slice_work work;
     struct slice_store *store;
@@ -69,7 +67,8 @@ static void read_page(struct slice_work *work, struct database *file)
     AUTO_STATEMENT *reading = slice_file_prepare_reading(file);
     free(MOVE(reply->page));
     reply->page_count = reply->taken = 0;
-    for (uint64_t bytes = 0; reply->read < reply->findings.count && bytes < PAGE_BYTES; reply->read++) {
+    for (uint64_t bytes = 0; reply->read < reply->findings.count && bytes < PROFILE_PAGE_BYTES;
+         reply->read++) {
         struct profile_part *part =
             slice_file_read_part(file, reading, reply->findings.slices[reply->read].part);
         if (part) {

@@ -7,6 +7,9 @@
 
 #define PROFILE_DATA_MAX (16 * MIB)
 
+/* About so much of a query's stored profiles or slices is in the collector at once. */
+#define PROFILE_PAGE_BYTES MIB
+
 /* A member that is 0 stands for the most that is possible. */
 struct size_limits {
     uint64_t request;
