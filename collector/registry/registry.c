@@ -246,6 +246,13 @@ struct run *registry_next_lingering(const struct registry *registry, const struc
     return entry ? entry->run : NULL;
 }
 
+void registry_visit_lingering(const struct registry *registry, run_visitor *visit, void *userdata)
+{
+    const struct entry *entry;
+    TAILQ_FOREACH(entry, &registry->lingering, in_lingering)
+        visit(entry->run, userdata);
+}
+
 struct run *registry_find_serial(const struct registry *registry, uint64_t serial)
 {
     const struct entry *entry = table_get_number(&registry->by_serial, serial);

@@ -54,6 +54,7 @@ void registry_visit(const struct registry *registry, run_visitor *visit, void *u
 
 /* The same for only those that are not running, in the order of their ends. */
 struct run *registry_next_lingering(const struct registry *registry, const struct run *run);
+void registry_visit_lingering(const struct registry *registry, run_visitor *visit, void *userdata);
 
 struct run *registry_find_serial(const struct registry *registry, uint64_t serial);
 uint64_t registry_last_serial(const struct registry *registry);

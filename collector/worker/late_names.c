@@ -48,24 +48,24 @@ static void drop_frames(struct late_names *late, frame_judge *is_done, const voi
 
 struct arrival {
     struct profile *profile;
-    struct jit_map *map;
+    const struct process *process;
     bool is_new;
-    uint64_t written;
 };
 
 static bool settle(struct late_frame *frame, const void *userdata)
 {
     const struct arrival *arrival = userdata;
+    struct jit_map *map = arrival->process->jit.map;
     struct symbol symbol;
 
     /* Its code was gone by the time of the earlier map, so what the new one has there is other code. */
     if (arrival->is_new && frame->was_missing)
         return true;
-    if (!jit_map_symbol(arrival->map, frame->address, &symbol)) {
-        frame->was_missing = frame->first_sampled < arrival->written;
+    if (!jit_map_symbol(map, frame->address, &symbol)) {
+        frame->was_missing = frame->first_sampled < arrival->process->late.map_written;
         return false;
     }
-    if (!jit_map_is_reused(arrival->map, frame->address))
+    if (!jit_map_is_reused(map, frame->address))
         profile_name_frame(arrival->profile, frame->number, symbol.name);
     return true;
 }
@@ -74,8 +74,7 @@ void late_names_apply(struct session *session, struct process *process, bool is_
 {
     uint64_t lead = clock_wall() - clock_monotonic();
     process->late.map_written = written - MIN(written, lead);
-    drop_frames(&process->late, settle,
-                &(struct arrival){ session->profile, process->jit.map, is_new, process->late.map_written });
+    drop_frames(&process->late, settle, &(struct arrival){ session->profile, process, is_new });
 }
 
 struct remapping {

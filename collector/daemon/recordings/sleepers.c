@@ -42,28 +42,28 @@ static uint64_t began_of(const struct recording *recording)
 }
 
 /*
- * Without its pooled part. The next stands for those of the sleeps that were not captured too. A capture
+ * For the sleep's sampled part, which stands for those of the sleeps that were not captured too. A capture
  * takes longer than a frequent sleeper's whole turn, so it is preempted more often just then, and the
  * estimate would be too high. It is held to what the thread has really lost.
  */
-static uint64_t weight_of(struct followed *thread, const struct sleep_change *so_far, bool is_last)
+static uint64_t estimate_of(const struct followed *thread, uint64_t part)
 {
     const struct sleep *sleep = &thread->sleep;
-    uint64_t part = MIN(so_far->length, sleep->sampled_part), own = part - MIN(part, SLEEP_POOLED_PART);
+    uint64_t own = part - MIN(part, SLEEP_POOLED_PART);
     uint64_t estimate = sleep->is_captured ? own * SLEEP_CERTAIN / MAX(sleep->chance, 1U) : 0;
-    thread->unclaimed += so_far->sampled;
-    if (sleep->is_frequent)
-        estimate = MIN(estimate, MAX(own, thread->unclaimed));
-    if (is_last)
-        thread->unclaimed -= MIN(thread->unclaimed, estimate);
-    return so_far->length - part + estimate;
+    return sleep->is_frequent ? MIN(estimate, MAX(own, thread->unclaimed)) : estimate;
 }
 
 /* Only the times of `so_far` count. */
 static void charge(struct recording *recording, struct followed *thread, const struct sleep_change *so_far,
                    bool is_last)
 {
-    uint64_t own = weight_of(thread, so_far, is_last), charged = thread->asleep + thread->ready;
+    thread->unclaimed += so_far->sampled;
+    uint64_t part = MIN(so_far->length, thread->sleep.sampled_part), estimate = estimate_of(thread, part);
+    if (is_last)
+        thread->unclaimed -= MIN(thread->unclaimed, estimate);
+
+    uint64_t own = so_far->length - part + estimate, charged = thread->asleep + thread->ready;
     uint64_t weight = own + so_far->pooled, ready = so_far->pooled_waited;
     ready += thread->sleep.is_preempted || so_far->waited >= so_far->length
                  ? own

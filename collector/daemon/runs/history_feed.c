@@ -38,8 +38,7 @@ void history_feed_free(struct history_feed *feed)
 
 void history_feed(struct history_feed *feed)
 {
-    for (struct run *run = NULL; (run = registry_next_lingering(feed->registry, run));)
-        feed_run(run, feed->history);
+    registry_visit_lingering(feed->registry, feed_run, feed->history);
     feed->serial_at_feed = registry_last_serial(feed->registry);
     history_flush(feed->history);
 }
