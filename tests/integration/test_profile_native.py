@@ -131,6 +131,17 @@ def test_split_dwarf_is_found_beside_the_program(collector, cli, image, command,
     assert_inlined(cli, image.run(100))
 
 
+def test_inlining_past_the_limit_is_marked(collector, cli, image):
+    levels = "".join(f"static inline __attribute__((always_inline)) void level{number}(void) "
+                     f"{{ level{number + 1}(); }}\n" for number in range(69, 0, -1))
+    (image.build / "deep.c").write_text(
+        "static inline void level70(void) { for (volatile int i = 0; i < 50000000; i++) continue; }\n"
+        f"{levels}int main(void) {{ level1(); }}")
+    image.compile(source=image.build / "deep.c")
+    kept = (f"level{number}" for number in range(1, 63))
+    assert share(read_profile(cli, image.run()), "main", *kept, "[inlined frames missing]") > 0.7
+
+
 def test_a_debug_file_may_share_entries_with_others(collector, cli, image):
     image.compile()
     shutil.copy(image.program, image.build / "twin")

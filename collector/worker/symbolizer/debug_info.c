@@ -190,8 +190,9 @@ bool debug_info_find(struct debug_info *info, uint64_t address, struct buffer *f
 
     while (count-- > 0) {
         AUTO_FREE char *source = line_table_path(&read->lines, file);
-        source_frames_add(frames,
-                          (struct source_frame){ name_of(read->unit, calls[count]), source, (uint32_t)line });
+        const char *name =
+            count == SOURCE_FRAMES_MAX - 1 ? SOURCE_FRAMES_MISSING : name_of(read->unit, calls[count]);
+        source_frames_add(frames, (struct source_frame){ name, source, (uint32_t)line });
         file =
             calls[count].forms[ATTRIBUTE_CALL_FILE] ? calls[count].values[ATTRIBUTE_CALL_FILE] : UINT64_MAX;
         line = entry_number(&calls[count], ATTRIBUTE_CALL_LINE);

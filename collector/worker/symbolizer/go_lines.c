@@ -17,7 +17,8 @@ enum {
     /* The words of `moduledata` that may be `gofunc`. It moves from one release to the next. */
     MODULE_DATA_FIRST = 38,
     MODULE_DATA_LAST = 48,
-    TREES_CHECKED = 64
+    TREES_CHECKED = 64,
+    INLINED_CALLS_MAX = 1024 /* a damaged table may have a loop */
 };
 
 struct go_function {
@@ -151,11 +152,14 @@ bool go_lines_find(const struct go_lines *lines, uint64_t address, struct buffer
         return false;
 
     struct inlined_call call;
-    for (size_t count = 1; count < SOURCE_FRAMES_MAX; count++, offset = call.caller) {
+    for (size_t count = 1; count < INLINED_CALLS_MAX; count++, offset = call.caller) {
         int32_t index = value_at(layout, function.calls_list, offset);
         if (index < 0 || !read_call(lines, &function, index, &call))
             break;
-        add_frame(layout, &function, call.name, offset, frames);
+        if (count < SOURCE_FRAMES_MAX - 1)
+            add_frame(layout, &function, call.name, offset, frames);
+        else if (count == SOURCE_FRAMES_MAX - 1)
+            source_frames_add(frames, (struct source_frame){ SOURCE_FRAMES_MISSING, "", 0 });
     }
     add_frame(layout, &function, text_at(layout->names, word_at(function.record, RECORD_NAME)), offset,
               frames);

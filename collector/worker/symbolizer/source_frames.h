@@ -8,6 +8,9 @@
 #define SOURCE_FRAMES_MAX 64
 #define SOURCE_FRAMES_BYTES_MAX (SOURCE_FRAMES_MAX * (sizeof(uint32_t) + 2 * (size_t)SYMBOL_NAME_MAX))
 
+/* Stands for those that are past that number. */
+#define SOURCE_FRAMES_MISSING "[inlined frames missing]"
+
 /* What is unknown is "" or 0. */
 struct source_frame {
     const char *name;
