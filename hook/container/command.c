@@ -37,6 +37,7 @@ static void *run_search(void *data)
         is_newer_than_container(search))
         return NULL;
 
+    search->found.rootfs = state_member_copy(json_member(config, "root", json_type_object), "path");
     json_object *arguments =
         json_member(json_member(config, "process", json_type_object), "args", json_type_array);
     SHA2_CTX sum;

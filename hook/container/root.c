@@ -5,7 +5,6 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/memory.h"
 #include "lib/kernel/in_root.h"
-#include "lib/protocol/protocol.h"
 
 #include <fcntl.h>
 
@@ -19,17 +18,6 @@ struct root_search {
     struct error error;
 };
 
-static int read_rootfs(struct root_search *search)
-{
-    AUTO_FREE char *path = must_format("%s/config.json", search->bundle);
-    AUTO_JSON json_object *config = NULL;
-    int r = json_parse_file(AT_FDCWD, path, STATE_SIZE_MAX, json_type_object, &config, &search->error);
-    if (r < 0)
-        return r;
-    search->rootfs = state_member_copy(json_member(config, "root", json_type_object), "path");
-    return search->rootfs ? 0 : FAIL(&search->error, -EBADMSG, "%s has no root.path", path);
-}
-
 static int find(struct root_search *search)
 {
     AUTO_FREE char *link = must_format("/proc/%d/root", search->pid);
@@ -40,12 +28,12 @@ static int find(struct root_search *search)
         return MOVE_FD(root);
 
     /* Before pivot_root the process still sees the host's paths, but only it has the volumes below them. */
-    int r = search->rootfs ? 0 : read_rootfs(search);
-    if (r < 0)
-        return r;
+    if (!search->rootfs)
+        return FAIL(&search->error, -EBADMSG, "%s/config.json cannot be read, or has no root.path",
+                    search->bundle);
     AUTO_FREE char *path =
         must_format("%s/%s", search->rootfs[0] == '/' ? "" : search->bundle, search->rootfs);
-    r = in_root_find(root, path);
+    int r = in_root_find(root, path);
     return r < 0 ? FAIL(&search->error, r, "%s%s: %m", link, path) : r;
 }
 
@@ -56,13 +44,13 @@ static void *run_search(void *data)
     return NULL;
 }
 
-int root_open(const struct state *state, uint64_t deadline, struct warnings *warnings)
+int root_open(const struct state *state, const char *rootfs, uint64_t deadline, struct warnings *warnings)
 {
     struct root_search *search = NEW(struct root_search);
     search->pid = state->pid;
     search->has_started = state->start_ticks != 0;
     search->bundle = must_strdup(state->bundle ?: ".");
-    search->rootfs = state->rootfs ? must_strdup(state->rootfs) : NULL;
+    search->rootfs = rootfs ? must_strdup(rootfs) : NULL;
 
     bool returned = deadline_call(run_search, search, deadline_halfway(deadline));
     int fd = returned ? MAX(search->fd, -1) : -1;
