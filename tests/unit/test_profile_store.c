@@ -83,7 +83,7 @@ static void on_found(const struct profile_findings *findings, void *userdata)
 {
     struct found *found = userdata;
     AUTO_BUFFER struct buffer ids = { 0 };
-    found->done = !findings->has_more;
+    found->done = findings->unread_count == 0;
     found->failure = findings->failure;
     found->left_out = findings->left_out;
     found->pages++;
