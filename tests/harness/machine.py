@@ -4,7 +4,9 @@ import functools
 import os
 from pathlib import Path
 
-from .tools import require, run
+from .tools import Argument, require, run
+
+CPUS = sorted(os.sched_getaffinity(0))
 
 
 def stolen_seconds() -> float:
@@ -21,3 +23,8 @@ def can_count(event: str) -> bool:
 def namespaces(pid: int) -> dict[str, dict[str, int]]:
     links = [link for link in Path(f"/proc/{pid}/ns").iterdir() if not link.name.endswith("_for_children")]
     return {link.name: {"dev": link.stat().st_dev, "inode": link.stat().st_ino} for link in links}
+
+
+def pinned(*command: Argument, cpu: int = 0) -> tuple[Argument, ...]:
+    """`cpu` is a place among CPUS."""
+    return ("taskset", "-c", CPUS[cpu], *command)

@@ -10,6 +10,7 @@ import pytest
 from harness.collector import WITHOUT_BTF
 from harness.continuous import next_second
 from harness.interpreters import host_files, share
+from harness.machine import pinned
 from harness.profiles import helpers, read_profile, sample_count
 from harness.waiting import wait_until
 
@@ -76,9 +77,8 @@ def test_a_sleep_counts_once_however_often_it_is_read(unstarted_collector, crun,
 
 
 def test_waiting_for_a_cpu_is_not_sleep(collector, crun, cli):
-    on_one_cpu = ("taskset", "-c", min(os.sched_getaffinity(0)))
-    neighbour = crun.start(*on_one_cpu, "hold", "spin", 100000).wait_held().release()
-    container = crun.run(*on_one_cpu, "burn", 300, annotations={"io.ociperf.profile": "cpu, off-cpu"})
+    neighbour = crun.start(*pinned("hold", "spin", 100000)).wait_held().release()
+    container = crun.run(*pinned("burn", 300), annotations={"io.ociperf.profile": "cpu, off-cpu"})
     neighbour.kill()
     waited = cli.wait_run(container.id, "ended")["cpu_wait_seconds"] * 1000
     profile = read_profile(cli, container.id, "--off-cpu").of("burn")

@@ -1,27 +1,22 @@
 """Waits, who is blamed for them, stalls and bytes, against the kernel's own figures."""
 
-import os
 from pathlib import Path
 
 import pytest
 
 from harness.collector import WITHOUT_BTF
 from harness.disk import mount_disk
+from harness.machine import CPUS, pinned
 from harness.mock_systemd import MockSystemd
 from harness.process import Process
 from harness.waiting import wait_until
 
-CPUS = sorted(os.sched_getaffinity(0))
 needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 
 
 @pytest.fixture(params=["cgroup", "shared"])
 def either(request, unstarted_collector):
     return unstarted_collector.start("--engine", request.param)
-
-
-def pinned(*command, cpu=0):
-    return ("taskset", "-c", CPUS[cpu], *command)
 
 
 def schedstat_wait(container):
