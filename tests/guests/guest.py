@@ -89,12 +89,12 @@ class Guest:
 
 @contextlib.contextmanager
 def boot(image: Image, *, cpus: int = 1, icount: bool = True, cgroups: CgroupLayout = "v2",
-         processor: str = "cortex-a72", arguments: str = "") -> Iterator[Guest]:
+         processor: str = "cortex-a72", memory: str = "1G", arguments: str = "") -> Iterator[Guest]:
     """With `icount` the PMU counts instructions and cycles exactly; without it, only cycles, by the clock."""
     ours, theirs = socket.socketpair()
     command = [
         require("qemu-system-aarch64"), "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot",
-        "-machine", "virt,gic-version=3", "-cpu", f"{processor},pmu=on", "-smp", str(cpus), "-m", "1G",
+        "-machine", "virt,gic-version=3", "-cpu", f"{processor},pmu=on", "-smp", str(cpus), "-m", memory,
         *(["-icount", "shift=0"] if icount else []),
         "-kernel", str(image.kernel), "-initrd", str(image.initramfs),
         "-append", f"console=ttyAMA0 quiet panic=-1 cryptomgr.notests cgroups={cgroups} {arguments}",

@@ -31,13 +31,13 @@ _numbers = itertools.count(1)
 class Product:
     def __init__(self, guest: Guest) -> None:
         self.guest = guest
-        self._collector_pid: int | None = None
+        self.collector_pid: int | None = None
         guest.run(f"mkdir -p {SHARED}")
 
     def start_collector(self, *flags: str, descriptor_limit: int | None = None,
                         interval: str = "100ms") -> None:
         """Returns when the socket answers."""
-        self._collector_pid = int(self.guest.run(f"""
+        self.collector_pid = int(self.guest.run(f"""
             {f"ulimit -n {descriptor_limit}" if descriptor_limit else ""}
             ociperfd --state-dir {FOLDER}/state --textfile {FOLDER}/ociperf.prom --interval {interval} \\
                 {"" if "--engine" in flags else "--engine cgroup"} {shlex.join(flags)} >{FOLDER}/log 2>&1 &
@@ -49,8 +49,8 @@ class Product:
 
     def stop_collector(self) -> None:
         """Fails if the collector had died."""
-        if pid := self._collector_pid:
-            self._collector_pid = None
+        if pid := self.collector_pid:
+            self.collector_pid = None
             print(f"ociperfd's log:\n{self.guest.run(f'cat {FOLDER}/log').stdout}")
             self.guest.run(f"kill {pid}; while kill -0 {pid}; do usleep 10000; done")
 
