@@ -69,13 +69,11 @@ int ring_set_open(struct ring_set *rings, struct error *error)
 {
     AUTO(perf_cpu_map) *cpus = NULL;
     int r = cpus_online(&cpus, error);
-    for (size_t i = 0; r == 0 && i < cpus_count(cpus); i++) {
-        struct cpu_ring *cpu_ring = ring_set_find(rings, cpus_at(cpus, i));
-        if (cpu_ring)
-            cpu_ring->has_program = false; /* its CPU may have been offline */
-        else
+    for (size_t i = 0; i < rings->count; i++)
+        rings->cpus[i]->has_program = false; /* its CPU may have been offline */
+    for (size_t i = 0; r == 0 && i < cpus_count(cpus); i++)
+        if (!ring_set_find(rings, cpus_at(cpus, i)))
             r = add_cpu_ring(rings, cpus_at(cpus, i), error);
-    }
     return r;
 }
 

@@ -29,8 +29,7 @@ static int find(struct root_search *search)
 
     /* Before pivot_root the process still sees the host's paths, but only it has the volumes below them. */
     if (!search->rootfs)
-        return FAIL(&search->error, -EBADMSG, "%s/config.json cannot be read, or has no root.path",
-                    search->bundle);
+        return FAIL(&search->error, -EBADMSG, "no root.path could be read from its bundle's config.json");
     AUTO_FREE char *path =
         must_format("%s/%s", search->rootfs[0] == '/' ? "" : search->bundle, search->rootfs);
     int r = in_root_find(root, path);

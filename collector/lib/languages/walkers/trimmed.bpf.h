@@ -10,6 +10,9 @@
 
 #define GO_STACK_MIN 2048
 
+/* A goroutine and its stack are both on Go's heap. */
+#define GO_HEAP_BITS 40
+
 struct trimmed {
     __u32 unsent; /* aligns the rest */
     struct trimmed_header header;
@@ -35,7 +38,8 @@ static __always_inline __u64 goroutine_top(__u64 goroutine, __u64 sp)
     struct {
         __u64 low, high;
     } stack = { 0 };
-    read_bytes(&stack, sizeof stack, goroutine);
+    if ((goroutine ^ sp) >> GO_HEAP_BITS == 0) /* a read that faults takes microseconds */
+        read_bytes(&stack, sizeof stack, goroutine);
     __u64 size = stack.high - stack.low;
     bool is_go = size >= GO_STACK_MIN && (size & (size - 1)) == 0 && stack.high % GO_STACK_MIN == 0;
     return is_go && sp - stack.low < size ? stack.high : 0;
@@ -59,6 +63,9 @@ static __always_inline __u64 bytes_in_use(struct task_struct *task, __u64 sp, __
 static __noinline int send_trimmed(struct bpf_perf_event_data *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
+    if (!task->mm) /* on arm64, a read of memory that an exit is taking apart can crash the host */
+        return false;
+
     const bpf_user_pt_regs_t *registers = (void *)bpf_task_pt_regs(task);
     __u64 sp = 0, goroutine = 0, sampled_sp = SP(context->regs);
     bpf_probe_read_kernel(&sp, sizeof sp, &SP(*registers));
