@@ -33,8 +33,9 @@ static void *run_search(void *data)
     struct command_search *search = data;
     AUTO_JSON json_object *config = NULL;
     struct error error;
-    if (json_parse_file(AT_FDCWD, search->path, STATE_SIZE_MAX, json_type_object, &config, &error) < 0 ||
-        is_newer_than_container(search))
+    if (json_parse_file(AT_FDCWD, search->path, STATE_SIZE_MAX, json_type_object, &config, &error) < 0)
+        search->found.problem = must_strdup(error.text);
+    if (!config || is_newer_than_container(search))
         return NULL;
 
     search->found.rootfs = state_member_copy(json_member(config, "root", json_type_object), "path");
@@ -55,13 +56,13 @@ static void *run_search(void *data)
 struct container_command command_read(const struct state *state, uint64_t deadline)
 {
     if (!state->bundle)
-        return (struct container_command){ 0 };
+        return (struct container_command){ .problem = must_strdup("the runtime named no bundle") };
 
     struct command_search *search = NEW(struct command_search);
     search->path = must_format("%s/config.json", state->bundle);
     search->start_ticks = state->start_ticks;
     if (!deadline_call(run_search, search, deadline_halfway(deadline)))
-        return (struct container_command){ 0 };
+        return (struct container_command){ .problem = must_strdup("its bundle could not be read in time") };
 
     struct container_command found = search->found;
     free(search->path);

@@ -19,6 +19,7 @@ void container_release(struct container *container)
     free(container->problem);
     free(container->command.program);
     free(container->command.rootfs);
+    free(container->command.problem);
     identity_release(&container->identity);
     warnings_release(&container->warnings);
 }
@@ -160,7 +161,7 @@ void container_describe(const struct state *state, uint64_t deadline, struct con
     struct error error;
     int r = inspect(state, ret, &error);
     if (r == 0)
-        ret->root_fd = root_open(state, state->rootfs ?: ret->command.rootfs, deadline, &ret->warnings);
+        ret->root_fd = root_open(state, &ret->command, deadline, &ret->warnings);
     if (r == -ESRCH || has_ended(state, ret)) {
         forget_process(ret);
         ret->problem = must_format("its first process, pid %d, is gone: it ended before the hook ran, "

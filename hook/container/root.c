@@ -8,12 +8,10 @@
 
 #include <fcntl.h>
 
-/* With copies of all that it needs, as its thread may outlive the state. */
+/* With a copy of what it needs, as its thread may outlive the state. */
 struct root_search {
     pid_t pid;
-    bool has_started;
-    char *bundle;
-    char *rootfs;
+    char *path; /* below the process's own root; NULL for that itself */
     int fd;
     struct error error;
 };
@@ -24,16 +22,11 @@ static int find(struct root_search *search)
     AUTO_CLOSE int root = open(link, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (root < 0)
         return FAIL(&search->error, -errno, "%s: %m", link);
-    if (search->has_started)
+    if (!search->path)
         return MOVE_FD(root);
 
-    /* Before pivot_root the process still sees the host's paths, but only it has the volumes below them. */
-    if (!search->rootfs)
-        return FAIL(&search->error, -EBADMSG, "no root.path could be read from its bundle's config.json");
-    AUTO_FREE char *path =
-        must_format("%s/%s", search->rootfs[0] == '/' ? "" : search->bundle, search->rootfs);
-    int r = in_root_find(root, path);
-    return r < 0 ? FAIL(&search->error, r, "%s%s: %m", link, path) : r;
+    int r = in_root_find(root, search->path);
+    return r < 0 ? FAIL(&search->error, r, "%s%s: %m", link, search->path) : r;
 }
 
 static void *run_search(void *data)
@@ -43,23 +36,34 @@ static void *run_search(void *data)
     return NULL;
 }
 
-int root_open(const struct state *state, const char *rootfs, uint64_t deadline, struct warnings *warnings)
+static int give_up(const struct state *state, const char *why, struct warnings *warnings)
 {
-    struct root_search *search = NEW(struct root_search);
-    search->pid = state->pid;
-    search->has_started = state->start_ticks != 0;
-    search->bundle = must_strdup(state->bundle ?: ".");
-    search->rootfs = rootfs ? must_strdup(rootfs) : NULL;
-
-    bool returned = deadline_call(run_search, search, deadline_halfway(deadline));
-    int fd = returned ? MAX(search->fd, -1) : -1;
-    if (fd < 0 && annotations_have(state->annotations, "profile"))
+    if (annotations_have(state->annotations, "profile"))
         warnings_add(warnings, "its root folder is unknown, so a short run's profile may lack names: %s",
-                     returned ? search->error.text : "its file system did not answer in time");
-    if (returned) {
-        free(search->bundle);
-        free(search->rootfs);
-        free(search);
+                     why);
+    return -1;
+}
+
+int root_open(const struct state *state, const struct container_command *command, uint64_t deadline,
+              struct warnings *warnings)
+{
+    /* Before pivot_root the process still sees the host's paths, but only it has the volumes below them. */
+    char *path = NULL;
+    if (state->start_ticks == 0) {
+        const char *rootfs = state->rootfs ?: command->rootfs;
+        const char *base = rootfs && *rootfs == '/' ? "" : state->bundle;
+        if (!rootfs || !base)
+            return give_up(state, command->problem ?: "its bundle's config.json has no root.path", warnings);
+        path = must_format("%s/%s", base, rootfs);
     }
+
+    struct root_search *search = NEW(struct root_search);
+    *search = (struct root_search){ .pid = state->pid, .path = path };
+    if (!deadline_call(run_search, search, deadline_halfway(deadline)))
+        return give_up(state, "its file system did not answer in time", warnings);
+
+    int fd = search->fd < 0 ? give_up(state, search->error.text, warnings) : search->fd;
+    free(search->path);
+    free(search);
     return fd;
 }

@@ -104,6 +104,16 @@ def test_podmans_names_beat_annotations_of_other_engines(mock, podman, flags):
                                                   "image_id": f"sha256:{digits}"}
 
 
+@pytest.mark.parametrize("config, words", [
+    (None, "named no bundle"), ('{"root":', "cut short"), ("{}", "has no root.path"),
+    ('{"root": {"path": "gone"}}', "gone: No such file")], ids=["no-bundle", "cut", "no-root", "gone"])
+def test_a_profile_is_told_why_its_root_is_unknown(hook, mock, state, folder, config, words):
+    (folder / "config.json").write_text(config or "")
+    hook.run("prestart", state={**state, "bundle": config and str(folder), "annotations": PROFILED})
+    (warning,) = mock.only_registration().message["warnings"]
+    assert "root folder is unknown" in warning and words in warning
+
+
 def test_podmans_store_is_found_from_the_root_where_the_bundle_is_slash(hook, mock, state, folder):
     store = folder / "overlay-containers"
     store.mkdir()
