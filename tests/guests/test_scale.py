@@ -62,7 +62,7 @@ def costs(product, count):
             "instructions for a short run": min(starts)}
 
 
-def test_the_cost_is_linear_and_a_start_no_dearer(product, record_property):
+def test_ten_times_the_containers_add_under_a_fifth_to_the_cost_of_each(product, record_property):
     guest = product.guest
     product.start_collector("--engine", "shared", "--max-containers", "10100", descriptor_limit=100_000,
                             interval=f"{INTERVAL}s")

@@ -1,10 +1,10 @@
 """Counts against workloads whose true numbers are known, and against perf."""
 
-import os
 import statistics
 
 import pytest
 
+from harness.machine import CPUS
 from harness.tools import require
 
 pytestmark = pytest.mark.usefixtures("collector")
@@ -96,9 +96,8 @@ def test_a_process_from_exec_is_counted(runtime, cli):
 
 
 def test_work_on_each_cpu_is_summed(cli, cgroup):
-    cpus = sorted(os.sched_getaffinity(0))
     service = cgroup.child("service")
     cli("add", "--cgroup", service.directory, "--name", "service")
-    for cpu in cpus:
+    for cpu in CPUS:
         service.run("taskset", "--cpu-list", cpu, "faults", 50_000)
-    assert cli.count("service") == pytest.approx(50_000 * len(cpus), rel=0.01)
+    assert cli.count("service") == pytest.approx(50_000 * len(CPUS), rel=0.01)

@@ -66,5 +66,8 @@ def test_the_top_ten_agree_with_cpu_prof(collector, crun, cli, folder, record_pr
     callers = our_shares(profile, level=2)
     for name in set(names) - {COLLECTOR}:
         assert theirs.get(name, 0) < ours.get(name, 0) + callers.get(name, 0) + 1.5, name
-        assert 0 < ours.get(name, 0) < theirs.get(name, 0) + 6, name
-    assert share(profile, r"\[cut stack\]") < 0.02  # some are deeper than the limit
+        assert name in ours or name in callers  # a mere wrapper may have no sample of its own
+        assert ours.get(name, 0) < theirs.get(name, 0) + 6, name
+    too_deep = share(profile, r"^\[cut stack\](;[^;]*){500}")
+    assert share(profile, r"\[cut stack\]") < 0.02, f"{too_deep:.1%} of all stacks are deeper than the limit"
+    assert share(profile, r"\[cut stack\]") - too_deep < 0.005

@@ -11,11 +11,12 @@ from guests.sysroot import unpacked_debian
 from harness.collector import WITHOUT_BTF
 from harness.disk import mount_disk
 from harness.history import made_run, write_history
+from harness.machine import CPUS
 from harness.mock_collector import MockCollector, done
 from harness.tools import require, run
 from harness.waiting import wait_until
 
-CPU = max(os.sched_getaffinity(0))
+CPU = CPUS[-1]
 MIB = 2**20
 
 
