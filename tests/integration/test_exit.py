@@ -57,6 +57,18 @@ def test_a_service_that_podman_stopped_has_not_failed(collector, podman, cli, on
     assert failed_runs(collector, "service") == 0
 
 
+@pytest.mark.parametrize("signal, code, stopped", [
+    ("QUIT", 1, False), ("HUP", 1, False), ("QUIT", 0, True), ("USR1", 138, True), ("37", 165, True)],
+    ids=["thread-dump", "bad-reload", "quits", "own-stop-signal", "real-time"])
+def test_another_signal_is_a_stop_only_if_the_code_says_so(collector, crun, cli, signal, code, stopped):
+    service = crun.start("sh", "-c", f"trap 'exit {code}' {signal}; echo held; while :; do sleep 0.05; done",
+                         annotations=of_image("service")).wait_held()
+    crun.command("kill", service.id, signal)
+    service.wait(code)
+    assert cli.wait_run(service.id, "ended")["exit"]["stopped"] == stopped
+    assert failed_runs(collector, "service") == (not stopped)
+
+
 def test_an_added_cgroup_says_why_it_has_none(collector, cgroup, cli):
     cli("add", "--cgroup", cgroup.child("own").directory, "--name", "added")
     run = cli.json("remove", "added")

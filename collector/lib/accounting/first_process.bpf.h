@@ -4,7 +4,12 @@
 #include "lib/accounting/turns.bpf.h"
 
 /* signal(7): the same on x86-64 and arm64. */
-#define STOP_SIGNALS (1 << 2 /* INT */ | 1 << 3 /* QUIT */ | 1 << 9 /* KILL */ | 1 << 15 /* TERM */)
+#define SIGINT 2
+#define SIGQUIT 3
+#define SIGKILL 9
+#define SIGTERM 15
+#define SI_USER 0
+#define SI_QUEUE (-1)
 
 /* What the kernel passes in place of a siginfo. */
 #define SEND_SIG_NOINFO 0
@@ -78,24 +83,41 @@ static __always_inline void note_exec(struct task_struct *task)
     account->phase = PHASE_EXECUTED;
 }
 
-/* From a process outside the container, and not from the kernel, as an OOM kill is. */
+/* Only those of a process outside the container can stop it. The kernel's own kill undoes a stop. */
 static __always_inline void note_signal(__u64 signal, __u64 info, struct task_struct *task)
 {
     struct {
         int number, error, code;
     } head = { 0 };
-    if (signal >= 32 || !(STOP_SIGNALS >> signal & 1) || info == SEND_SIG_PRIV)
+    if (info == SEND_SIG_PRIV && signal != SIGKILL)
         return;
-    if (info != SEND_SIG_NOINFO &&
-        (bpf_probe_read_kernel(&head, sizeof head, (void *)info) != 0 || head.code > 0))
+    if (info > SEND_SIG_PRIV && (bpf_probe_read_kernel(&head, sizeof head, (void *)info) != 0 ||
+                                 (head.code != SI_USER && head.code != SI_QUEUE)))
+        return;
+    /* Runtimes signal their own threads all the time. */
+    struct task_struct *sender = bpf_get_current_task_btf();
+    if (info != SEND_SIG_PRIV && cgroup_of(sender) == cgroup_of(task))
         return;
 
     __u32 level;
     struct account_data *account = account_of_first_process(task, &level);
-    struct cgroup *sender = cgroup_of(bpf_get_current_task_btf());
-    if (account && account->phase != PHASE_SETUP &&
-        ((__u32)sender->level < level || ancestor_id((void *)as_number(sender), level) != account->cgroup_id))
-        account->was_stopped = true;
+    struct cgroup *cgroup = cgroup_of(sender);
+    if (!account || account->phase == PHASE_SETUP)
+        return;
+    if (info == SEND_SIG_PRIV) {
+        account->was_stopped = account->last_signal = 0;
+    } else if ((__u32)cgroup->level < level ||
+               ancestor_id((void *)as_number(cgroup), level) != account->cgroup_id) {
+        account->was_stopped |= signal == SIGINT || signal == SIGKILL || signal == SIGTERM;
+        account->last_signal = (__u8)signal;
+    }
+}
+
+/* Any other signal may be an image's STOPSIGNAL, or only ask for a thread dump or a reload. */
+static __always_inline bool ends_by(__u32 signal, __u32 status)
+{
+    return signal &&
+           ((status & 0x7f) == signal || status == (128 + signal) << 8 || (signal == SIGQUIT && !status));
 }
 
 static __always_inline void note_exit(struct task_struct *task)
@@ -107,6 +129,7 @@ static __always_inline void note_exit(struct task_struct *task)
         return;
     account->exit_status = (__u32)(process->flags & SIGNAL_GROUP_EXIT ? process->group_exit_code
                                                                       : task->group_leader->exit_code);
+    account->was_stopped |= ends_by(account->last_signal, account->exit_status);
     account->has_exited = true;
     account->first_pid = 0;
 }

@@ -103,6 +103,7 @@ struct account_data {
     __u32 setup_events;     /* how many places of its slot are in use */
     __u8 has_time_before;   /* only for the collector, as is the next */
     __u8 lacks_sums;        /* the run began under a release that had none */
+    __u8 last_signal;       /* that a process outside sent to the first, or 0 */
     __u64 exec_clock;       /* the run queue's */
     __s64 exec_estimate;    /* the part of the set-up's time that the scheduler had not added up yet */
     __u64 stalled_until[2]; /* on I/O and on memory, likewise */
