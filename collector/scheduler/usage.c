@@ -84,15 +84,12 @@ void usage_begin(struct run *run, struct account *account, int cgroup_fd, pid_t 
         begin_memory(measures, account->data, cgroup_fd);
         cgroup_files_read_limits(cgroup_fd, measures);
     }
-    usage_read(run, account, cgroup_fd);
+    usage_read(run, account);
 }
 
-/* Gives whether it rose. */
-static bool raise_to(struct measure_value *measure, uint64_t value)
+static void raise_to(struct measure_value *measure, uint64_t value)
 {
-    bool rises = value > measure->value;
     *measure = measure_known(MAX(measure->value, value));
-    return rises;
 }
 
 /* As the kernel does it for cpu.stat: by the ticks' ratio, and neither part ever falls. */
@@ -120,16 +117,16 @@ static void take_blame(struct run *run, struct account *account)
     wait_lengths_summarize(&lengths, run->counts.measures);
 }
 
-static void read_sums(struct run *run, struct account *account, int cgroup_fd)
+static void read_sums(struct run *run, struct account *account)
 {
     const struct account_data *data = account->data;
     struct measure_value *measures = run->counts.measures;
     unsigned features = accounts_features(account->owner);
-    bool rose[MEASURE_COUNT] = { 0 }, had_wait = measures[MEASURE_WAIT].is_known;
+    const struct measure_value wait = measures[MEASURE_WAIT];
     for (size_t i = 0; i < ARRAY_SIZE(sums); i++) {
         unsigned lacking = sums[i].needs & ~features;
         if (!lacking)
-            rose[sums[i].measure] = raise_to(&measures[sums[i].measure], account->program.sums[sums[i].sum]);
+            raise_to(&measures[sums[i].measure], account->program.sums[sums[i].sum]);
         else if (!measures[sums[i].measure].is_known)
             measures[sums[i].measure] =
                 measure_unknown(lacking == FEATURE_PRESSURE ? UNKNOWN_NO_PRESSURE : UNKNOWN_NOT_IN_KERNEL);
@@ -137,7 +134,7 @@ static void read_sums(struct run *run, struct account *account, int cgroup_fd)
     split_cpu_time(measures, (const uint64_t *)account->program.sums);
     if (!measures[MEASURE_WAIT].is_known)
         measures[MEASURE_WAIT_MEDIAN] = measures[MEASURE_WAIT_P99] = measures[MEASURE_WAIT];
-    else if (rose[MEASURE_WAIT] || !had_wait)
+    else if (measures[MEASURE_WAIT].value > wait.value || !wait.is_known)
         take_blame(run, account);
 
     if (data->memory_read && measures[MEASURE_OOM_KILLS].is_known) {
@@ -145,11 +142,9 @@ static void read_sums(struct run *run, struct account *account, int cgroup_fd)
         raise_to(&measures[MEASURE_OOM_KILLS],
                  data->oom_kills - MIN(data->oom_kills, data->oom_kills_before));
     }
-    if (rose[MEASURE_THROTTLED] || rose[MEASURE_MEMORY_WAIT]) /* a limit can be changed while it runs */
-        cgroup_files_read_limits(cgroup_fd, measures);
 }
 
-void usage_read(struct run *run, struct account *account, int cgroup_fd)
+void usage_read(struct run *run, struct account *account)
 {
     const struct account_data *data = account->data;
     struct measure_value *measures = run->counts.measures;
@@ -159,7 +154,7 @@ void usage_read(struct run *run, struct account *account, int cgroup_fd)
     }
     raise_to(&measures[MEASURE_CPU_TIME], data->time_before + (uint64_t)account->program.time);
     if (!data->lacks_sums)
-        read_sums(run, account, cgroup_fd);
+        read_sums(run, account);
     if (data->has_exited || data->state == ACCOUNT_CLOSED)
         run->last_ran = data->last_ran;
     if (data->missed_turns)

@@ -11,4 +11,4 @@ void usage_begin(struct run *run, struct account *account, int cgroup_fd, pid_t 
 void usage_resume(struct run *run, struct account *account, uint64_t time_before);
 
 /* After an update of the account. */
-void usage_read(struct run *run, struct account *account, int cgroup_fd);
+void usage_read(struct run *run, struct account *account);

@@ -7,6 +7,7 @@ import pytest
 from harness.waiting import wait_until
 
 from .guest import TIMEOUT_SECONDS
+from .image import CONTAINER_ROOT
 
 ROOT = "/sys/fs/cgroup"
 MIB = 1024 * 1024
@@ -79,6 +80,44 @@ def test_throttling(either, record_property, whose, milliseconds):
     check_throttling(either, record_property, whose, milliseconds)
 
 
+@pytest.mark.parametrize("controllers", ["", "+cpu"], ids=["one-queue", "two-queues"])
+def test_cgroups_below_a_limit_are_throttled_once(product, record_property, controllers):
+    product.start_collector()
+    pod = make_pod(product, cpu_max="5000 20000")
+    product.guest.run(f"cd {ROOT}{pod}; echo -cpu >cgroup.subtree_control; mkdir a b\n"
+                      f"echo {controllers} >cgroup.subtree_control\n"
+                      f"ociperf add --cgroup {pod} --name pod")
+
+    def spin_in_both():
+        product.guest.run(f"for each in a b; do\n"
+                          f"sh -c \"echo 0 >{ROOT}{pod}/$each/cgroup.procs; exec {CONTAINER_ROOT}/bin/spin 300\" &\n"
+                          "done; wait")
+        return product.stat("pod")
+
+    throttled = spin_in_both()
+    true = number(product, f"{pod}/cpu.stat", "throttled_usec") / 1e6
+    record_property("throttled", f"{throttled['cpu_throttled_seconds']:.4f} s for {true:.4f}")
+    assert throttled["cpu_throttled_seconds"] == pytest.approx(true, rel=0.02, abs=0.015) and true > 1
+
+    product.guest.run(f"echo max >{ROOT}{pod}/cpu.max")
+    free = spin_in_both()
+    assert free["cpu_throttled_seconds"] == pytest.approx(throttled["cpu_throttled_seconds"], abs=0.005)
+    assert free["cpu_wait_seconds"] - throttled["cpu_wait_seconds"] == pytest.approx(0.6, rel=0.25)
+    assert (throttled["cpu_limit_millicpus"], free["cpu_limit_millicpus"]) == (250, None)
+
+
+def test_a_memory_limit_that_was_raised_is_not_stored(product):
+    product.start_collector()
+    script = "until [ -e /go ]; do sleep 0.1; done; dd if=/dev/zero of=/dev/null bs=32M count=1"
+    id = product.run_container("crun", "sh", "-c", script, detach=True, parent=(pod := make_pod(product)),
+                               resources={"memory": {"limit": 16 * MIB}})
+    assert product.stat(id)["memory_limit_bytes"] == 16 * MIB
+    product.guest.run(f"echo {64 * MIB} >{ROOT}{pod}/{id}/memory.max; touch {CONTAINER_ROOT}/go\n"
+                      f"while grep -q . {ROOT}{pod}/{id}/cgroup.procs; do sleep 0.1; done; rm {CONTAINER_ROOT}/go")
+    run = product.stat(id)
+    assert run["state"] == "ended" and 32 * MIB < run["peak_memory_bytes"] < run["memory_limit_bytes"] == 64 * MIB
+
+
 def test_nobody_is_blamed_for_time_throttled(either):
     either.run_container("crun", "spin", 600_000, detach=True)
     run = run_and_keep(either, "spin", 200, parent=make_pod(either), resources=QUARTER)
@@ -90,6 +129,16 @@ def test_nobody_is_blamed_for_time_throttled(either):
 
 def test_an_oom_kill(either):
     check_oom_kill(either)
+
+
+def test_an_oom_kill_during_a_stop_is_a_failure(product):
+    product.start_collector()
+    script = "trap 'exec dd if=/dev/zero of=/dev/null bs=64M count=1' TERM; while :; do sleep 0.1; done"
+    id = product.run_container("crun", "sh", "-c", script, detach=True, parent=make_pod(product),
+                               resources={"memory": {"limit": 16 * MIB}})
+    product.guest.run(f"sleep 1; crun kill {id} TERM")
+    wait_until(lambda: product.stat(id)["state"] == "ended", "its end", TIMEOUT_SECONDS)
+    assert product.stat(id)["exit"] == {"code": 137, "signal": "KILL", "stopped": False}
 
 
 def test_the_memory_of_a_short_job_whose_cgroup_is_gone(either, record_property):

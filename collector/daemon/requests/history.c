@@ -247,6 +247,9 @@ int answer_about_run(struct connection *connection, struct request *asked, const
         const struct container *container = run->container;
         AUTO_BUFFER struct buffer json = { 0 };
         watches_refresh(parts->watches, run);
+        struct watch *watch = watches_find_serial(parts->watches, run->serial);
+        if (watch)
+            watch_read_limits(watch);
         run_put_json(run, asked->caller, &json, NULL);
 
         /* The caller's own id or name never waits for the disk. A mere prefix must not hide a stored name. */
@@ -254,8 +257,7 @@ int answer_about_run(struct connection *connection, struct request *asked, const
         known.rank =
             naming_rank(container_match(container, lookup.typed), container->uid == lookup.caller.uid);
         if (known.rank <= naming_rank(MATCH_NAME, true)) {
-            struct watch *watch = if_running.start ? watches_find_serial(parts->watches, run->serial) : NULL;
-            if (watch)
+            if (watch && if_running.start)
                 return if_running.start(connection, parts, watch, asked->caller, if_running.duration, error);
             put_run(connection_output(connection), json.data);
             connection_done(connection, NULL, NULL);

@@ -4,6 +4,7 @@
 #include "lib/kernel/cgroup.h"
 #include "lib/kernel/pidfd.h"
 #include "lib/loop/priorities.h"
+#include "scheduler/cgroup_files.h"
 
 struct watch *watch_new(struct run *run, int cgroup_fd)
 {
@@ -77,13 +78,31 @@ void watch_note_late_start(struct watch *watch)
         account_forget_setup(watch->account);
 }
 
+void watch_read_limits(struct watch *watch)
+{
+    if (!watch->account || !watch->account->data->lacks_sums)
+        cgroup_files_read_limits(watch->cgroup_fd, watch->run->counts.measures);
+}
+
+/* It rises when a limit is felt or passed. Limits can change, but are too dear to read at each interval. */
+static uint64_t strain_on_limits(const struct measure_value *measures)
+{
+    const struct measure_value *limit = &measures[MEASURE_MEMORY_LIMIT];
+    return measures[MEASURE_THROTTLED].value + measures[MEASURE_MEMORY_WAIT].value +
+           measures[MEASURE_OOM_KILLS].value +
+           (limit->is_known ? MAX(limit->value, measures[MEASURE_PEAK_MEMORY].value) : 0);
+}
+
 static void finish_read(struct watch *watch)
 {
     struct run *run = watch->run;
+    uint64_t strain = strain_on_limits(run->counts.measures);
     if (watch->account)
-        usage_read(run, watch->account, watch->cgroup_fd);
+        usage_read(run, watch->account);
     else
         file_usage_read(watch->file_usage, run, watch->cgroup_fd, counter_set_time(watch->counters));
+    if (strain_on_limits(run->counts.measures) != strain)
+        watch_read_limits(watch);
     if (counter_set_has_gap(watch->counters))
         run_mark(run, QUALITY_GAP);
     if (counts_are_multiplexed(&run->counts))

@@ -50,4 +50,7 @@ void watch_read(struct watch *watch);
 /* The same for the last time. */
 void watch_settle(struct watch *watch);
 
+/* The others do this only once a limit is felt or passed. */
+void watch_read_limits(struct watch *watch);
+
 size_t watch_descriptors(const struct watch *watch);

@@ -47,13 +47,25 @@ struct task_note {
     __u64 stall_at_reclaim;
 };
 
-/* The last time that a cgroup's queue on one CPU was throttled. */
+/* A cgroup's queue on one CPU, as one of the accounts around it sees it. */
+struct queue_key {
+    __u64 queue;
+    __u64 account; /* its number */
+};
+
+/* The last time that the queue was throttled. */
 struct throttle {
-    __u64 leaf;
     __u64 total; /* the kernel's, with this one */
     __u64 end;
     __u64 length;
-    __u64 charged; /* the most that one task has waited through */
+    __u64 charged_before; /* to the account on this CPU, at the queue's last turn before it */
+    __u64 charged_now;    /* and at its latest turn */
+};
+
+/* An account's time throttled on one CPU. */
+struct throttle_charge {
+    __u64 total;
+    __u64 until;
 };
 
 /* Only its own CPU changes it, and never from two programs at once: those run with interrupts off. */
@@ -122,9 +134,17 @@ struct {
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 8192);
-    __type(key, __u64);
+    __type(key, struct queue_key);
     __type(value, struct throttle);
 } throttles SEC(".maps");
+
+/* By the account's number and the CPU's. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 8192);
+    __type(key, __u64);
+    __type(value, struct throttle_charge);
+} throttle_charges SEC(".maps");
 
 /* The shared engine's. */
 struct {

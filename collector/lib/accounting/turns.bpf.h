@@ -113,7 +113,7 @@ __noinline int charge(__u32 index, int is_switch)
     for (__u32 i = 0; i < SHARED_EVENTS_MAX && state->slots >> i; i++)
         add_event(&account->totals.events[i], &state->unpaid.events[i]);
 
-    for (__u32 i = 0; i <= SUM_THROTTLED; i++)
+    for (__u32 i = 0; i < TASK_SUMS; i++)
         add_sum(&account->totals.sums[i], state->unpaid.sums[i]);
 
     /* While one of its tasks is on the CPU the cgroup exists, and a runtime removes it right after the last.

@@ -132,34 +132,62 @@ struct span {
     __u64 length;
 };
 
+/* Not on the stack, of which all functions of a call share 512 bytes. */
+struct throttle no_throttle;
+struct throttle_charge no_charge;
+struct task_note newborn;
+
+/* Several tasks wait through one throttling, and in several queues if cgroups below have the controller. */
+static __always_inline void charge_throttle(struct account_data *account, struct throttle *last, __u64 queued,
+                                            __u64 overlap)
+{
+    __u64 key = (__u64)account->number << 32 | bpf_get_smp_processor_id();
+    struct throttle_charge *charge = bpf_map_lookup_elem(&throttle_charges, &key);
+    if (!charge) {
+        bpf_map_update_elem(&throttle_charges, &key, &no_charge, BPF_ANY);
+        charge = bpf_map_lookup_elem(&throttle_charges, &key);
+    }
+    if (!charge)
+        return;
+    __u64 paid = queued < charge->until ? excess(charge->total, last->charged_before) : 0;
+    if (overlap > paid) {
+        __sync_fetch_and_add(&account->totals.sums[SUM_THROTTLED], overlap - paid);
+        charge->total += overlap - paid;
+        charge->until = last->end > charge->until ? last->end : charge->until;
+    }
+    last->charged_now = charge->total;
+}
+
 /*
  * The kernel counts time throttled as waiting, and tells only a queue's total of it. The first task to run
  * after a release sees that total change. `ret` gets the part of the last throttling since `queued`.
  */
-__noinline int take_throttle(const struct turn *turn, __u64 queued, struct span *ret)
+__noinline int take_throttle(__u32 place, const struct turn *turn, const struct task_note *note, __u64 queued,
+                             struct span *ret)
 {
-    struct cpu_state *state = this_cpu();
-    if (!state || !turn || !ret)
+    const struct cpu_state *state = this_cpu();
+    struct account_data *account = state ? payer_at(state, place) : 0;
+    if (!account || !turn || !note || !ret)
         return 0;
-    __u64 key = turn->queue;
+    struct queue_key key = { turn->queue, account->number };
     struct throttle *last = bpf_map_lookup_elem(&throttles, &key);
-    if (!last || last->leaf != state->running.leaf) {
-        struct throttle none = { .leaf = state->running.leaf };
-        bpf_map_update_elem(&throttles, &key, &none, BPF_ANY);
+    if (!last) {
+        bpf_map_update_elem(&throttles, &key, &no_throttle, BPF_ANY);
         last = bpf_map_lookup_elem(&throttles, &key);
+        if (!last)
+            return 0;
+        /* It may have been pushed out of the map, and its earlier throttling is not this wait's. */
+        last->total = note->queue == turn->queue ? note->throttled_time : 0;
     }
-    if (!last)
-        return 0;
     if (last->total != turn->throttled_time) {
-        last->length = excess(turn->throttled_time, last->total);
+        /* A total that falls is that of a new queue at the same address. */
+        last->length = turn->throttled_time - (turn->throttled_time > last->total ? last->total : 0);
         last->total = turn->throttled_time;
         last->end = turn->arrival;
-        last->charged = 0;
+        last->charged_before = last->charged_now;
     }
-    __u64 overlap = least_of(last->length, excess(last->end, queued));
-    state->unpaid.sums[SUM_THROTTLED] += excess(overlap, last->charged);
-    last->charged += excess(overlap, last->charged);
-    *ret = (struct span){ last->end, overlap };
+    *ret = (struct span){ last->end, least_of(last->length, excess(last->end, queued)) };
+    charge_throttle(account, last, queued, ret->length);
     return 0;
 }
 
@@ -179,9 +207,9 @@ __noinline int account_arrival(const struct turn *turn, const struct task_note *
     if (is_known && note->stalls & 1 << STALL_MEMORY)
         add_stall(STALL_MEMORY, note->left_at, queued, note->stalls_then[STALL_MEMORY]);
 
-    struct span last = { 0 };
-    if (turn->queue)
-        take_throttle(turn, queued, &last);
+    struct span last = { 0 }; /* the innermost account's, in the end */
+    for (__u32 i = 0; turn->queue && i < NESTED_MAX && i < state->running.count; i++)
+        take_throttle(i, turn, note, queued, &last);
     __u64 throttled = last.length;
     /* One that stayed in the queue may have waited through several, or have been moved since. */
     if (is_known && note->queue && queued <= note->left_at + 100000) {
@@ -198,9 +226,6 @@ __noinline int account_arrival(const struct turn *turn, const struct task_note *
         add_wait_to(i, &net);
     return 0;
 }
-
-/* Not on the stack, of which all functions of a call share 512 bytes. */
-struct task_note newborn;
 
 __noinline int account_turn(const struct turn *turn)
 {
