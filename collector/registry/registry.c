@@ -139,29 +139,6 @@ void registry_set_catching_up(struct registry *registry, bool is_catching_up)
     registry->is_catching_up = is_catching_up;
 }
 
-static void rename_run(struct run *run, const char *name)
-{
-    AUTO(container) *old = run->container;
-    run->container = container_renamed(old, name);
-}
-
-void registry_rename(struct registry *registry, struct run *run, const char *name)
-{
-    struct tally *old = ((struct entry *)table_get_number(&registry->by_serial, run->serial))->series;
-    if (!old) {
-        rename_run(run, name);
-        return;
-    }
-
-    struct tally *series = NULL;
-    for (size_t i = 0; i < old->run_count; i++) {
-        struct entry *entry = table_get_number(&registry->by_serial, old->runs[i]->serial);
-        rename_run(entry->run, name);
-        series = entry->series = tallies_join(&registry->series, entry->run);
-    }
-    tally_merge(&registry->series, old, series);
-}
-
 static void forget(struct registry *registry, struct entry *entry)
 {
     user_usage_remove(&registry->users_lingering, entry->run->container->uid, 1);
@@ -176,6 +153,41 @@ static void forget(struct registry *registry, struct entry *entry)
 void registry_forget(struct registry *registry, struct run *run)
 {
     forget(registry, table_get_number(&registry->by_serial, run->serial));
+}
+
+static void expire(struct registry *registry, struct entry *entry)
+{
+    if (registry->farewell)
+        registry->farewell(entry->run, registry->userdata);
+    forget(registry, entry);
+}
+
+static void rename_run(struct run *run, const char *name)
+{
+    AUTO(container) *old = run->container;
+    run->container = container_renamed(old, name);
+}
+
+void registry_rename(struct registry *registry, struct run *run, const char *name)
+{
+    struct tally *old = ((struct entry *)table_get_number(&registry->by_serial, run->serial))->series;
+    if (!old) {
+        rename_run(run, name);
+        return;
+    }
+
+    /* Ended runs keep their name, so only their totals can go along. */
+    for (size_t i = old->run_count; i-- > 0;)
+        if (old->runs[i] != run && old->runs[i]->state != RUN_RUNNING)
+            expire(registry, table_get_number(&registry->by_serial, old->runs[i]->serial));
+
+    struct tally *series = NULL;
+    for (size_t i = 0; i < old->run_count; i++) {
+        struct entry *entry = table_get_number(&registry->by_serial, old->runs[i]->serial);
+        rename_run(entry->run, name);
+        series = entry->series = tallies_join(&registry->series, entry->run);
+    }
+    tally_merge(&registry->series, old, series);
 }
 
 void registry_expire(struct registry *registry)
@@ -200,9 +212,7 @@ void registry_expire(struct registry *registry)
             TAILQ_INSERT_TAIL(&registry->lingering, entry, in_lingering);
             continue;
         }
-        if (registry->farewell)
-            registry->farewell(entry->run, registry->userdata);
-        forget(registry, entry);
+        expire(registry, entry);
     }
     tallies_drop_idle(&registry->series, UINT64_MAX, 0, 0);
     tallies_drop_idle(&registry->images, now - MIN(now, registry->image_linger), registry->user_images_max,

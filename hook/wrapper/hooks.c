@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 
 #define TIME_LIMIT SECOND
-#define CONSEQUENCE "the container runs, but is not counted until it is adopted: "
+#define CONSEQUENCE "the container runs, but is not counted until you run `ociperf-hook adopt`: "
 
 static int edit(const char *bundle, const char *chosen_socket, struct error *error)
 {

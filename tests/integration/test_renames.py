@@ -65,6 +65,7 @@ def test_totals_history_profile_and_samples_take_the_name_along(collector, podma
     collector.stop()
     collector.start()
     assert faults() == ended
+    assert [run["name"] for run in cli.json("runs")] == ["web", "shop"]
 
 
 def test_an_unreadable_store_takes_no_name_away(collector, podman, cli):
