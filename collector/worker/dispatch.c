@@ -6,6 +6,7 @@
 #include "worker/late_names.h"
 #include "worker/listing.h"
 #include "worker/pending_stacks.h"
+#include "worker/renewal.h"
 #include "worker/sleeps.h"
 #include "worker/stack.h"
 #include "worker/symbolizer_link.h"
@@ -20,18 +21,6 @@ static void report(struct session *session, const struct worker_report *asked)
            stacks.length);
 }
 
-/* A continuous session lasts for months, and code comes and goes. */
-static void renew_frames(struct session *session)
-{
-    if (!profile_frames_are_crowded(session->profile) || !STAILQ_EMPTY(&session->pending) ||
-        !symbolizer_link_forget_lookups(session))
-        return;
-    late_names_forget(session);
-    free(MOVE(session->frames));
-    profile_free(session->profile);
-    session->profile = profile_new();
-}
-
 static void cut(struct session *session, const struct slice_span *span)
 {
     AUTO_BUFFER struct buffer stacks = { 0 };
@@ -41,12 +30,8 @@ static void cut(struct session *session, const struct slice_span *span)
     slice_release(&session->slice);
     memcpy(channel_post(&session->worker->channel, WORKER_SLICE, session->id, stacks.length), stacks.data,
            stacks.length);
-    if (session->is_continuous) {
-        session->warnings = 0;
-        if (session->fetch.state == OPENER_GONE)
-            session->fetch.state = OPENER_UNNEEDED;
-        renew_frames(session);
-    }
+    if (session->is_continuous)
+        renewal_run(session);
 }
 
 static bool waits_for_map(struct session *session, const struct process *process)

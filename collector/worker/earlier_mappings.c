@@ -4,6 +4,12 @@
 #include "worker/listing.h"
 
 #define LISTINGS_AHEAD_MAX 256
+#define FAILED_LISTING_PAUSE (10 * SECOND)
+
+static bool needs_listing(const struct process *process, const struct record *sample)
+{
+    return sample->pid > 0 && (!process || (!process->complete && sample->time >= process->next_listing));
+}
 
 /*
  * A listing tells of the moment when it was read, and the sample is earlier. The records in between say what
@@ -65,10 +71,10 @@ static void ask_ahead(struct session *session)
     STAILQ_FOREACH(waiting, &session->waiting, link)
     {
         const struct record *record = message_record(&waiting->message);
-        if (!record || record->type != RECORD_SAMPLE || record->pid <= 0)
+        if (!record || record->type != RECORD_SAMPLE)
             continue;
         const struct process *process = processes_find(&session->processes, record->pid);
-        if (!(process && process->complete) && !table_get_number(&session->listings, (uint64_t)record->pid)) {
+        if (needs_listing(process, record) && !table_get_number(&session->listings, (uint64_t)record->pid)) {
             fetch_listing(session, record);
             return;
         }
@@ -77,12 +83,18 @@ static void ask_ahead(struct session *session)
 
 bool earlier_mappings_add(struct session *session, struct process *process, const struct record *sample)
 {
-    if (process->complete || sample->pid <= 0 || sample->time < session->blind_until)
+    if (!needs_listing(process, sample) || sample->time < session->blind_until)
         return true;
 
     const struct listing *listing = table_get_number(&session->listings, (uint64_t)process->pid);
     if (!listing || listing->time < sample->time)
         return !fetch_listing(session, sample);
+    if (listing->failure < 0 && listing->failure != -ESRCH && listing->failure != -ENOENT) {
+        session_warn(session, "some samples have no names, as their process's mappings could not be read: %s",
+                     strerror(-listing->failure));
+        process->next_listing = listing->time + FAILED_LISTING_PAUSE;
+        return true;
+    }
     bool has_caught_up = session->latest_time > listing->time;
     if (!has_caught_up && session->waiting_reports == 0 && !session_is_overdue(session)) {
         ask_ahead(session);

@@ -334,8 +334,8 @@ static void take_answer(struct session *session, const struct opener_reply *repl
     else if (request->type == OPEN_SLEEPER)
         take_sleeper(session, fd);
     else if (request->type == OPEN_MAPPINGS)
-        listings_put(&session->listings, request->pid, fd, fd >= 0 ? reply->time : clock_monotonic(),
-                     reply->is_same_program);
+        listings_put(&session->listings, request->pid, fd >= 0 ? fd : reply->failure,
+                     fd >= 0 ? reply->time : clock_monotonic(), reply->is_same_program);
     else if (process && earliest_jit_map(process) == request->time &&
              tail_start(&process->jit) == request->offset)
         take_jit_map(session, process, reply, fd);

@@ -86,7 +86,10 @@ void listings_put(struct table *listings, pid_t pid, int fd, uint64_t time, bool
     listing->time = time;
     listing->is_same_program = is_same_program;
 
-    if (fd >= 0 && lseek(fd, 0, SEEK_SET) == 0 && file_read_all(fd, LISTING_BYTES_MAX, &text) == 0)
+    listing->failure = fd < 0                       ? fd
+                       : lseek(fd, 0, SEEK_SET) < 0 ? -errno
+                                                    : file_read_all(fd, LISTING_BYTES_MAX, &text);
+    if (listing->failure == 0)
         add_executable_lines(&listing->executable, text.data);
     listing_free(table_put_number(listings, (uint64_t)pid, listing));
 }

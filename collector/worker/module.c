@@ -1,6 +1,7 @@
 #include "worker/module.h"
 
 #include "lib/base/buffer.h"
+#include "lib/base/cleanup.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
 
@@ -79,6 +80,17 @@ void modules_unshare(struct modules *modules, struct module *module)
     AUTO_BUFFER struct buffer key = key_of(module->path, &module->file);
     table_remove(&modules->shared, key.data, key.length);
     module->is_shared = false;
+}
+
+void modules_reopen(struct modules *modules, struct module *module)
+{
+    if (module->cached) {
+        module->cached->searched_by = 0;
+        binary_cache_unref(modules->cache, MOVE(module->cached));
+    }
+    module->serial = ++modules->last_serial;
+    module->state = MODULE_UNOPENED;
+    module->debug_paths_tried = module->debug_source = 0;
 }
 
 void modules_unref(struct modules *modules, struct module *module)

@@ -51,5 +51,8 @@ struct module *modules_take_copy(struct modules *modules, const struct module *o
 
 void modules_unref(struct modules *modules, struct module *module);
 
+/* It is read anew when the next sample lands in it. */
+void modules_reopen(struct modules *modules, struct module *module);
+
 /* Later mappings of this file get a module, and a try, of their own. */
 void modules_unshare(struct modules *modules, struct module *module);

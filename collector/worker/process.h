@@ -43,6 +43,7 @@ struct process {
     bool exited;        /* its first thread has; others may live on */
     uint64_t began;     /* its fork or its last exec; 0 if that was before its records began */
     uint64_t seen;
+    uint64_t next_listing;              /* after one has failed */
     uint64_t next_search, search_pause; /* for an interpreter, while its samples have no chains */
     struct mapping *mappings;           /* by address */
     size_t mapping_count;

@@ -70,6 +70,7 @@ struct session {
     size_t waiting_reports;
     uint64_t latest_time; /* of the records that have come */
     uint64_t blind_until;
+    uint64_t next_renewal; /* worker/renewal.h */
     uint64_t report_asked; /* when the report that waits for JIT maps came up; or 0 */
     struct table listings; /* worker/listing.h */
 };

@@ -17,6 +17,10 @@
 #define MEMORY_OF_A_SESSION (4096 * (uint64_t)MIB)
 #define HOST_MEMORY_DIVISOR 4
 
+/* Of the files that no process maps any more, and of their symbols. Past either, a renewal is worth it. */
+#define UNUSED_SOURCES_MAX 64
+#define UNUSED_BYTES_MAX (32 * MIB)
+
 struct debug_source {
     struct cached_binary *cached;
     char *path;
@@ -78,6 +82,34 @@ void symbolizer_link_free(struct session *session)
     free(link->sources);
     table_release(&link->lookups, lookup_free);
     free(link);
+}
+
+static bool has_many_unused(const struct symbolizer_link *link, const struct table *modules)
+{
+    bool is_used[SYMBOLIZER_FILES_MAX + 1] = { false };
+    struct table_cursor cursor = { 0 };
+    for (const struct module *module; (module = table_next(modules, &cursor));)
+        is_used[module->debug_source] = true;
+
+    size_t count = 0, bytes = 0;
+    for (size_t i = 0; i < link->source_count; i++) {
+        count += !is_used[i + 1];
+        bytes += is_used[i + 1] ? 0 : binary_bytes(link->sources[i].cached->binary);
+    }
+    return count > UNUSED_SOURCES_MAX || bytes > UNUSED_BYTES_MAX;
+}
+
+bool symbolizer_link_renew(struct session *session, const struct table *modules)
+{
+    const struct symbolizer_link *link = session->symbolizer;
+    bool has_started = link->fd >= 0 || link->has_ended;
+    if (!has_started || !has_many_unused(link, modules))
+        return false;
+    struct symbolizer_link *next =
+        symbolizer_link_new(&(struct worker_begin){ .can_download = link->can_download });
+    symbolizer_link_free(session);
+    session->symbolizer = next;
+    return true;
 }
 
 bool symbolizer_link_reuse(struct session *session, struct module *module)

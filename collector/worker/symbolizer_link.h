@@ -16,6 +16,12 @@ struct lookup {
 struct symbolizer_link *symbolizer_link_new(const struct worker_begin *begin);
 void symbolizer_link_free(struct session *session);
 
+/*
+ * Begins anew if it holds many files that are none of `modules`'. Then all lookups and every module's
+ * `debug_source` are void.
+ */
+bool symbolizer_link_renew(struct session *session, const struct table *modules);
+
 /* Gives the module the debug information that the session has for its binary already, if it has. */
 bool symbolizer_link_reuse(struct session *session, struct module *module);
 

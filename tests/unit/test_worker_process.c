@@ -204,6 +204,26 @@ static void a_listing_from_after_the_last_record_needs_evidence(UNUSED void **st
     assert_int_equal(mappings_from_late_listing(false, 3), 1);
 }
 
+static void a_listing_that_failed_is_asked_for_again_after_a_pause(UNUSED void **state)
+{
+    struct worker worker = { .channel.fd = -1 };
+    AUTO_FREE struct worker_begin *begin = must_calloc(1, sizeof *begin + 1);
+    struct session *session = session_new(&worker, 1, begin);
+    struct record sample = { .type = RECORD_SAMPLE, .pid = 7, .tid = 7, .time = 1 };
+    struct process *process = processes_meet(&session->processes, &sample);
+    listings_put(&session->listings, 7, -ETIMEDOUT, 2, false);
+    session->latest_time = 3;
+
+    assert_true(earlier_mappings_add(session, process, &sample));
+    assert_int_equal(session->warnings, 1);
+    sample.time = SECOND;
+    assert_true(earlier_mappings_add(session, process, &sample));
+    sample.time = MINUTE;
+    assert_false(earlier_mappings_add(session, process, &sample)); /* it waits for the opener */
+    session_free(session);
+    channel_release(&worker.channel);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -211,6 +231,7 @@ int main(void)
         cmocka_unit_test(mappings_outlast_an_exit_but_do_not_pass_to_the_pids_next_owner),
         cmocka_unit_test(past_the_limit_the_process_seen_longest_ago_is_forgotten),
         cmocka_unit_test(a_listing_from_after_the_last_record_needs_evidence),
+        cmocka_unit_test(a_listing_that_failed_is_asked_for_again_after_a_pause),
         cmocka_unit_test(what_another_cpu_tells_while_records_are_lost_is_not_believed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,6 +11,11 @@
 #define INSPECTORS_MAX 4
 #define SILENT_CHECKS_MAX 3
 
+/* One that rests lasts for months, so it gets one more inspector after every so many checks. */
+#define CHECKS_FOR_AN_INSPECTOR 60
+
+#define KEEPS_FAILING "later samples have only native frames: reading an interpreter's memory keeps failing"
+
 #define QUEUED_MAX (4 * MIB)
 
 /* An inspector that may rest is let go after so many checks: without any chain, and since its last. */
@@ -27,7 +32,7 @@ struct inspection {
     unsigned inspectors;
     size_t unanswered;
     size_t forgotten; /* the first of those */
-    unsigned silent_checks;
+    unsigned checks, silent_checks;
     unsigned checks_left; /* until it rests */
     bool is_resting;
     struct interpreter_mapping *remembered[REMEMBERED_MAX]; /* the latest, in a ring */
@@ -66,11 +71,10 @@ static void answer(struct inspection *inspection, const void *named, size_t size
 
 static void lose(struct inspection *inspection)
 {
-    warnings_add(
-        inspection->parts.warnings, "%s",
-        inspection->inspectors < INSPECTORS_MAX
-            ? "some samples have only native frames: reading an interpreter's memory failed or hung"
-            : "later samples have only native frames: reading an interpreter's memory keeps failing");
+    warnings_add(inspection->parts.warnings, "%s",
+                 inspection->inspectors < INSPECTORS_MAX
+                     ? "some samples have only native frames: reading an interpreter's memory failed or hung"
+                     : KEEPS_FAILING);
     hang_up(inspection);
     while (inspection->unanswered > 0)
         answer(inspection, "", 0);
@@ -132,8 +136,12 @@ static int start_inspector(struct inspection *inspection, struct error *error)
     const struct inspection_parts *parts = &inspection->parts;
     if (parts->program->fd < 0)
         return FAIL(error, -ENOTSUP, "%s", parts->program->failure.text);
-    if (inspection->io || inspection->inspectors == INSPECTORS_MAX)
+    if (inspection->io)
         return 0;
+    if (inspection->inspectors == INSPECTORS_MAX) {
+        warnings_add(parts->warnings, KEEPS_FAILING);
+        return 0;
+    }
 
     inspection->inspectors++;
     int fd = launcher_start_inspector(parts->launcher, parts->cgroup_fd, parts->root_fd, parts->owner, error);
@@ -235,6 +243,9 @@ void inspection_check(struct inspection *inspection)
     inspection->silent_checks = inspection->unanswered > 0 ? inspection->silent_checks + 1 : 0;
     if (inspection->silent_checks > SILENT_CHECKS_MAX)
         lose(inspection);
+    if (inspection->parts.rests && inspection->inspectors > 0 &&
+        ++inspection->checks % CHECKS_FOR_AN_INSPECTOR == 0)
+        inspection->inspectors--;
     if (inspection->parts.rests && inspection->io && inspection->unanswered == 0 &&
         inspection->checks_left-- == 0) {
         hang_up(inspection);

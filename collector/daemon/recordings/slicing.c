@@ -25,6 +25,7 @@ static void store(struct recording *recording, const struct slice_span *span, co
     /* What still holds is said again, and a week's slices must not all tell of one bad moment. */
     if (is_continuous(recording)) {
         warnings_release(&recording->header.warnings);
+        recording->has_symbolizer = false; /* the worker may have let it go */
         recording->openers = recording->openers <= OPENERS_MAX ? 0 : recording->openers;
     }
 }

@@ -40,7 +40,7 @@ enum worker_message_type {
     WORKER_WANTS_OPENER,     /* a continuous session has one only while it needs one; it waits likewise */
     WORKER_WARNING,          /* text */
     WORKER_OPENER_LOST,      /* it waits for WORKER_OPENER or WORKER_NO_OPENER */
-    WORKER_WANTS_SYMBOLIZER, /* at most once for a session */
+    WORKER_WANTS_SYMBOLIZER, /* at most once for a session, or for each slice of a continuous one */
     WORKER_INTERPRETER,      /* struct interpreter_mapping, of a process whose samples lack chains */
     WORKER_FAULT             /* its last words: it crashed or hung on this session */
 };
