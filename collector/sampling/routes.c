@@ -4,8 +4,8 @@
 #include "lib/base/memory.h"
 #include "lib/kernel/cgroup.h"
 
-/* Past this, a target's cgroups are found again by the processes that are sampled in them. */
-#define CGROUPS_OF_A_TARGET_MAX 4096
+/* No record tells of a cgroup's removal. Past this many, a walk finds which are still there. */
+#define CGROUPS_OF_A_TARGET_MAX (2 * (size_t)CGROUP_WALK_COUNT_MAX)
 
 /* No more are followed; their mappings are read from /proc. */
 #define PROCESSES_MAX 262144
@@ -15,22 +15,32 @@ struct route {
     uint64_t since;
 };
 
-static void forget_cgroups(struct routes *routes, struct target *target)
+static void forget_cgroups(struct routes *routes, const struct target *target, struct table *ids)
 {
-    for (size_t i = 0; i < target->routed_count; i++)
-        if (table_get_number(&routes->by_cgroup, target->routed[i]) == target)
-            table_remove_number(&routes->by_cgroup, target->routed[i]);
-    free(MOVE(target->routed));
-    target->routed_count = 0;
+    struct table_cursor cursor = { 0 };
+    for (uintptr_t id; (id = (uintptr_t)table_next(ids, &cursor));)
+        if (table_get_number(&routes->by_cgroup, id) == target)
+            table_remove_number(&routes->by_cgroup, id);
+    table_release(ids, NULL);
+}
+
+static void begin_walk(struct routes *routes, struct target *target)
+{
+    cgroup_walk_reset(&target->routing);
+    table_put_number(&routes->walking, (uintptr_t)target, target);
 }
 
 static void route_cgroup(struct routes *routes, struct target *target, uint64_t id)
 {
-    if (target->routed_count == CGROUPS_OF_A_TARGET_MAX) {
-        forget_cgroups(routes, target);
+    if (target->routed.count >= CGROUPS_OF_A_TARGET_MAX &&
+        !table_get_number(&routes->walking, (uintptr_t)target)) {
+        target->doubtful = target->routed;
+        target->routed = (struct table){ 0 };
         route_cgroup(routes, target, target->container->cgroup_id);
+        begin_walk(routes, target);
     }
-    *ARRAY_APPEND(target->routed, target->routed_count) = id;
+    table_remove_number(&target->doubtful, id);
+    table_put_number(&target->routed, id, (void *)(uintptr_t)id);
     table_put_number(&routes->by_cgroup, id, target);
 }
 
@@ -71,17 +81,12 @@ static int visit_cgroup(int fd, const char *below, void *userdata)
     return 0;
 }
 
-static void begin_walk(struct routes *routes, struct target *target)
-{
-    cgroup_walk_reset(&target->routing);
-    table_put_number(&routes->walking, (uintptr_t)target, target);
-}
-
 static void walk(struct routes *routes, struct target *target, uint64_t deadline)
 {
     if (!cgroup_walk_continue(&target->routing, target->cgroup_fd, deadline, visit_cgroup,
                               &(struct visit){ routes, target->container }))
         return;
+    forget_cgroups(routes, target, &target->doubtful);
     cgroup_walk_reset(&target->routing);
     table_remove_number(&routes->walking, (uintptr_t)target);
 }
@@ -110,7 +115,8 @@ void routes_remove(struct routes *routes, struct target *target)
     const char *path = target->container->cgroup_path;
     if (table_get(&routes->by_path, path, strlen(path)) == target)
         table_remove(&routes->by_path, path, strlen(path));
-    forget_cgroups(routes, target);
+    forget_cgroups(routes, target, &target->routed);
+    forget_cgroups(routes, target, &target->doubtful);
     cgroup_walk_reset(&target->routing);
     table_remove_number(&routes->walking, (uintptr_t)target);
 }

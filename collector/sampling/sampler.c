@@ -35,6 +35,8 @@ struct sampler {
     struct ring_set rings;
     struct table targets; /* by their keys */
     struct sampling_event host_samples, host_side_band;
+    host_loss_handler *on_host_loss;
+    void *userdata;
     struct routes routes;
     size_t routed_targets;
     TAILQ_HEAD(, subscription) finishing;
@@ -95,6 +97,8 @@ static void announce(const struct observation *observation, void *userdata)
 static void tell_of_host_loss(struct sampler *sampler, const struct record *loss, bool is_of_samples)
 {
     struct table_cursor cursor = { 0 };
+    if (loss->type == RECORD_LOST)
+        sampler->on_host_loss(loss->time, sampler->userdata);
     if (is_of_samples)
         sampler->rings.health->lost_samples += loss->type == RECORD_LOST ? loss->lost : 0;
     else
@@ -283,8 +287,10 @@ void sampler_unhold(struct sampler *sampler)
 }
 
 int sampler_sample_host(struct sampler *sampler, struct event *event, struct sampling_rate rate,
-                        struct error *error)
+                        host_loss_handler *on_loss, void *userdata, struct error *error)
 {
+    sampler->on_host_loss = on_loss;
+    sampler->userdata = userdata;
     sampler->host_side_band.rings = &sampler->rings;
     sampler->host_samples =
         (struct sampling_event){ .rings = &sampler->rings, .event = event_ref(event), .rate = rate };

@@ -26,12 +26,15 @@ void sampler_use_languages(struct sampler *sampler, const struct language_progra
 int sampler_hold(struct sampler *sampler, struct error *error);
 void sampler_unhold(struct sampler *sampler);
 
+/* It is called in the records' order, with the time at which a ring became full. */
+typedef void host_loss_handler(uint64_t since, void *userdata);
+
 /*
  * Samples the whole host from now on, for the subscriptions that name no event. Those cost nothing in the
  * kernel, however many they are.
  */
 int sampler_sample_host(struct sampler *sampler, struct event *event, struct sampling_rate rate,
-                        struct error *error);
+                        host_loss_handler *on_loss, void *userdata, struct error *error);
 
 /* After a change of the CPUs: rings and the host's events for new ones, and then each container's events. */
 int sampler_add_rings(struct sampler *sampler, const struct online_cpus *cpus, struct error *error);

@@ -27,8 +27,8 @@ struct target {
     /* If its records come from the host-wide events: sampling/routes.h. */
     uint64_t opened; /* else 0 */
     struct cgroup_walk routing;
-    uint64_t *routed;
-    size_t routed_count;
+    struct table routed;   /* its cgroups' ids, as keys and as values */
+    struct table doubtful; /* likewise; those that go unless the walk finds them */
 };
 
 /* It has no events yet. */

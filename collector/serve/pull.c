@@ -68,8 +68,8 @@ static unsigned fetch(struct exchange *exchange, struct position last, uint64_t 
     json_put_boolean(&request, "all", true);
     if (last.until > 0)
         json_put_unsigned(&request, "cursor", last.cursor);
-    else
-        json_put_fixed(&request, "from", (clock_wall() - reach) / MICROSECOND, 6);
+    if (last.until < clock_wall()) /* unless the clock was set back */
+        json_put_fixed(&request, "from", (last.until ?: clock_wall() - reach) / MICROSECOND, 6);
 
     profile_gather_keep_containers(gather);
     if (exchange_ask(exchange, &request, seconds * SECOND, take_item, &pull, &error) < 0 ||

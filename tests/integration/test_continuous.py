@@ -5,6 +5,7 @@ import contextlib
 import gzip
 import os
 import re
+import shutil
 import signal
 import sqlite3
 import time
@@ -13,7 +14,8 @@ import pytest
 
 from harness.continuous import next_second, stamp
 from harness.interpreters import STOCK, host_files, share
-from harness.profiles import PROFILED, helpers, read_profile
+from harness.profiles import PROFILED, helpers, is_alive, read_profile
+from harness.tools import require, run
 from harness.users import ALICE, User
 from harness.waiting import wait_until
 
@@ -146,14 +148,85 @@ def test_every_cgroup_that_was_there_before_is_sampled(unstarted_collector, cli,
     assert read_profile(cli, "outer", "--since", since).milliseconds("burning") == about(300)
 
 
+def test_a_cgroup_is_still_sampled_after_thousands_of_others(continuous, cli, cgroup):
+    process = cgroup.child("old").start("hold", "burn", 200).wait_held()
+    cli("add", "--cgroup", cgroup.path, "--name", "outer")
+    for _ in range(9):
+        for _ in range(1000):
+            (cgroup.directory / "short").mkdir()
+            (cgroup.directory / "short").rmdir()
+        read_profile(cli, "outer", "--since", "1m")  # which empties the rings
+    process.wait()
+    assert read_profile(cli, "outer", "--since", "1m").milliseconds("burning") == about(200)
+
+
+def cpus_in_use(cli, *arguments):
+    """As the table's head gives it, and the warnings. `burn 0` takes 0.6 of a CPU."""
+    result = cli("profile", *arguments)
+    [spans] = re.findall(r"([\d.]+m?)s of CPU time in ([\d.]+m?)s", result.stdout)
+    used, covered = (float(each.replace("m", "e-3")) for each in spans)
+    return used / covered, result.stdout + result.stderr
+
+
 @pytest.mark.slow
-def test_the_time_in_which_it_stood_still_is_missing(continuous, crun, cli):
+@pytest.mark.parametrize("ring_size, is_missing", [("64KiB", True), ("64MiB", False)])
+def test_the_time_in_which_it_stood_still_is_missing_once_a_ring_is_full(unstarted_collector, crun, cli, ring_size,
+                                                                        is_missing):
+    collector = unstarted_collector.start("--continuous-frequency", "99", "--ring-size", ring_size)
     container = crun.start("burn", 0).wait_held()
     time.sleep(1.5)
-    with continuous.paused():
+    with collector.paused():
         time.sleep(6)
     time.sleep(0.5)
-    assert "are missing: no collector" in read_profile(cli, container.id, "--since", "1m").messages
+    cpus, text = cpus_in_use(cli, container.id, "--since", "1m")
+    assert ("are missing: no collector" in text) == is_missing and 0.3 < cpus < 0.78
+
+
+def test_what_a_query_had_stored_before_a_kill_is_not_missing(unstarted_collector, crun, cli):
+    collector = unstarted_collector.start("--continuous-frequency", "199", "--continuous-slice", "10m")
+    container = crun.start("burn", 0).wait_held()
+    time.sleep(1.5)
+    assert "missing" not in read_profile(cli, container.id, "--since", "1m").messages
+    collector.kill()
+    collector.start()
+    time.sleep(1)
+    assert 0.3 < cpus_in_use(cli, container.id, "--since", "1m")[0] < 0.78
+
+
+@pytest.mark.slow
+def test_python_gets_its_frames_back_after_its_inspectors_kept_dying(continuous, crun, cli, folder):
+    script = ("import time\ndef work():\n for _ in range(10**6): pass\n"
+              "while True: work(); time.sleep(0.1)")
+    container = crun.start("/usr/bin/python3", "-c", script, edit=host_files(folder))
+    for _ in range(4):
+        [inspector] = wait_until(lambda: helpers(continuous, "inspect"), "an inspector", 60)
+        os.kill(inspector, signal.SIGKILL)
+        wait_until(lambda: not is_alive(inspector), "its end")
+    time.sleep(2)
+    since = next_second()
+    wait_until(lambda: helpers(continuous, "inspect"), "one more", 90)
+    assert "keeps failing" in read_profile(cli, container.id, "--since", since).messages
+    since = next_second()
+    time.sleep(2)
+    assert share(read_profile(cli, container.id, "--since", since), r"work \(<string>\)") > 0.7
+
+
+@pytest.mark.slow
+def test_programs_that_have_gone_are_let_go(continuous, cli, cgroup, folder):
+    (folder / "job.c").write_text(
+        "#include <time.h>\nstatic inline void inlined(void) { for (volatile int i = 0; i < 1000000; i++); }\n"
+        "int main(int count, char **words) { while (count > 1 || clock() < 30000) inlined(); }\n")
+    run(require("gcc"), "-O2", "-g", "job.c", "-o", "job", cwd=folder)
+    cli("add", "--cgroup", cgroup.path, "--name", "runner")
+    service = cgroup.child("service").start(shutil.copy(folder / "job", folder / "service"), "for ever")
+    [symbolizer] = wait_until(lambda: helpers(continuous, "symbols"), "a symbolizer")
+    for number in range(100):
+        cgroup.child(str(number)).run(shutil.copy(folder / "job", folder / f"job-{number}"))
+    wait_until(lambda: not is_alive(symbolizer), "the first symbolizer's end", 60)
+    since = next_second()
+    time.sleep(1)
+    assert share(read_profile(cli, "runner", "--since", since), "main;inlined") > 0.8
+    service.popen.kill()
 
 
 def test_a_process_that_moves_is_each_containers_in_turn(continuous, crun, cli, cgroup):
@@ -180,10 +253,10 @@ def test_a_run_that_only_the_history_has_covers_its_own_time(unstarted_collector
     container = crun.run("burn", 100)
     wait_until(lambda: not cli.ls(all=True), "it to leave the registry")
     time.sleep(0.3)
-    run = cli.stat(container.id)
-    replies = collector.request("profile", container=run["name"], **{"from": run["started"] - 60})
+    ended = cli.stat(container.id)
+    replies = collector.request("profile", container=ended["name"], **{"from": ended["started"] - 60})
     [covered] = [each for each in replies if each["type"] == "range"]
-    assert [covered["from"], covered["until"]] == pytest.approx([run["started"], run["ended"]], abs=0.3)
+    assert [covered["from"], covered["until"]] == pytest.approx([ended["started"], ended["ended"]], abs=0.3)
     assert covered["missing"] == [] and any(each["type"] == "data" for each in replies)
 
 

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import gzip
 import select
+import sqlite3
 import time
 
 import pytest
@@ -40,6 +41,7 @@ class Pulled:
         profile = fields(gzip.decompress(answer.body))
         strings = [each.decode() for each in profile[6]]
         self.start, self.end = profile[9][0], profile[9][0] + profile[10][0]
+        self.strings = "\n".join(strings)
         self.samples: collections.Counter[str] = collections.Counter()
         for sample in map(fields, profile[2]):
             labels = {strings[each[1][0]]: strings[each[2][0]] for each in map(fields, sample[3])}
@@ -79,6 +81,20 @@ def test_a_pull_that_does_not_arrive_is_made_up_for(continuous, crun, cli):
         assert server.get(PPROF).status == 503
         continuous.start()
         assert Pulled(server).samples == {"job": sample_count(cli, "job")}
+
+
+def test_a_pull_says_what_it_lacks(continuous, crun, cli):
+    with serving(cli, "--profiles") as server:
+        Pulled(server)
+        crun.run("burn", 100, id="job")
+        sample_count(cli, "job")
+        assert "missing" not in Pulled(server, puller="other").strings + Pulled(server, puller="other").strings
+        continuous.stop()
+        with contextlib.closing(sqlite3.connect(continuous.state_dir / "slices.db")) as file, file:
+            file.execute("UPDATE parts SET crc32 = 0")
+        continuous.start()
+        comments = Pulled(server).strings
+    assert "they are damaged" in comments and "are missing: no collector" in comments
 
 
 def test_a_new_server_repeats_nothing(continuous, crun, cli):

@@ -129,6 +129,10 @@ static void forward(struct recording *recording, const struct observation *obser
         record->type == RECORD_CGROUP || record->type == RECORD_SLEEP)
         return;
 
+    /* A ring that lasted longer has some of a stall's, which would raise the rate of the time that is left.
+     */
+    if (is_sample && is_continuous(recording) && record->time < recording->recordings->resumed)
+        return;
     if (record->type == RECORD_MMAP)
         inspection_note_mapping(recording->inspection, record);
     if (!recording->has_session && !begin_if_sampled(recording, record))

@@ -14,9 +14,6 @@
 /* A crash of the collector loses at most this much more than one of the worker. */
 #define STORING_PAUSE (20 * SECOND)
 
-/* A slice is cut this long after its end, when its last samples have come from the rings. */
-#define CUTTING_DELAY (300 * MILLISECOND)
-
 /* A continuous one gives up its session after this long without a sample. */
 #define SESSION_IDLE_TIME (30 * SECOND)
 
@@ -160,8 +157,10 @@ static void tend_continuous(struct recording *recording)
 
 void recording_tick(struct recording *recording)
 {
+    const struct recordings *recordings = recording->recordings;
     inspection_check(recording->inspection);
-    if (recording->slicing.open.until > 0 && clock_wall() > recording->slicing.open.until + CUTTING_DELAY)
+    if (sampling_progress(recordings->parts.sampling) + recordings->wall_offset >
+        recording->slicing.open.until)
         slicing_cut(recording, UINT64_MAX);
     if (!recording->has_session)
         return;

@@ -23,7 +23,7 @@ struct recordings {
     struct event *continuous_event; /* NULL without continuous profiles */
     struct slice_merger *merger;
     sd_event_source *tick;
-    uint64_t last_tick;
+    uint64_t resumed; /* when the last stall ended */
     uint64_t wall_offset;
 };
 

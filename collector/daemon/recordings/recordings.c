@@ -15,28 +15,39 @@ static void extend_period(struct recordings *recordings, uint64_t until)
     slice_store_extend_period(recordings->parts.slices, until);
 }
 
-/* A collector that stands still for longer than its rings last has not profiled that time. */
-static void note_stall(struct recordings *recordings)
+/* The last multiple of the slices' length, or a query's later cut. Going by the second would write as often.
+ */
+static uint64_t last_cut(struct recordings *recordings)
 {
-    const struct settings *settings = recordings->parts.rules.settings;
-    uint64_t frequency = slice_store_period(recordings->parts.slices).frequency, now = clock_monotonic();
-    uint64_t last = recordings->last_tick ?: now;
-    recordings->last_tick = now;
-    if (frequency == 0 ||
-        now - last < STALL_MIN + settings->ring_size / settings->stack_size * SECOND / frequency)
+    uint64_t length = recordings->parts.rules.settings->continuous_slice;
+    uint64_t progress = sampling_progress(recordings->parts.sampling) + recordings->wall_offset;
+    uint64_t cut = progress / length * length;
+    FOREACH_SAFE(recording, &recordings->all, link)
+        cut = MAX(cut, recording->slicing.last_cut);
+    return MIN(cut, progress);
+}
+
+/* A collector that stood still for longer than a ring lasted has not profiled the time since that filled. */
+static void on_host_loss(uint64_t since, void *userdata)
+{
+    struct recordings *recordings = userdata;
+    struct slice_store *slices = recordings->parts.slices;
+    uint64_t now = clock_monotonic();
+    if (now < since + STALL_MIN || since < recordings->resumed)
         return;
-    slice_store_extend_period(recordings->parts.slices, last + recordings->wall_offset);
-    slice_store_begin_period(recordings->parts.slices, frequency);
+    recordings->resumed = now;
+    FOREACH_SAFE(recording, &recordings->all, link)
+        if (is_continuous(recording))
+            slicing_cut(recording, since + recordings->wall_offset);
+    slice_store_extend_period(slices, since + recordings->wall_offset);
+    slice_store_begin_period(slices, slice_store_period(slices).frequency);
 }
 
 static int on_tick(sd_event_source *source, UNUSED uint64_t due, void *userdata)
 {
     struct recordings *recordings = userdata;
-    uint64_t length = recordings->parts.rules.settings->continuous_slice;
     clock_track_wall_offset(&recordings->wall_offset);
-    note_stall(recordings);
-    extend_period(recordings, (sampling_progress(recordings->parts.sampling) + recordings->wall_offset) /
-                                  length * length);
+    extend_period(recordings, last_cut(recordings));
     FOREACH_SAFE(recording, &recordings->all, link)
         recording_tick(recording);
     slice_merger_tick(recordings->merger);
@@ -207,7 +218,7 @@ static int begin_continuous(struct recordings *recordings, struct error *error)
                                   &warnings, error)
                 ?: sampler_sample_host(recordings->parts.sampler, options.event,
                                        (struct sampling_rate){ options.frequency, settings->stack_size, 0 },
-                                       error);
+                                       on_host_loss, recordings, error);
     if (warnings.count > 0)
         log_warning("continuous-frequency: %s", warnings.texts[0]);
     warnings_release(&warnings);

@@ -120,7 +120,7 @@ struct slice_reply *slice_reply_new(struct recordings *recordings, struct slice_
     reply->query.image = query->image ? must_strdup(query->image) : NULL;
     reply->query.until = MIN(query->until, clock_wall());
     reply->query.present = slice_store_period(store);
-    reply->query.present.until = clock_wall();
+    reply->query.present.until = UINT64_MAX; /* the open slices are cut a moment after now */
     slice_merger_hold(reply->merger);
 
     for (struct recording *each = NULL; (each = recordings_next_stored(recordings, each));) {

@@ -18,6 +18,7 @@ struct profile_gather {
     bool stacks_are_bad;
     bool keeps_containers;
     json_object *range;
+    struct warnings warnings; /* the collector's */
 
     size_t unread_runs;
     struct error first_failure;
@@ -35,6 +36,7 @@ void profile_gather_free(struct profile_gather *gather)
     json_object_put(gather->header);
     json_object_put(gather->range);
     buffer_release(&gather->stacks);
+    warnings_release(&gather->warnings);
     free(gather);
 }
 
@@ -81,6 +83,8 @@ void profile_gather_take(struct profile_gather *gather, json_object *item)
         gather->header = json_object_get(json_member(item, "profile", json_type_object) ?: item);
     } else if (text_equal(type, "range") && !gather->range) {
         gather->range = json_object_get(item);
+    } else if (text_equal(type, "warning")) {
+        warnings_add(&gather->warnings, "%s", json_string(item, "text") ?: "");
     } else if (text_equal(type, "data") && !gather->stacks_are_bad) {
         const char *text = json_string(item, "base64");
         gather->stacks_are_bad = !text || base64_decode(&gather->stacks, text, strlen(text)) < 0 ||
@@ -146,6 +150,8 @@ static struct profile_report *empty_report(const struct profile_gather *gather)
 static void name_left_out(const struct profile_gather *gather, struct profile_report *kept)
 {
     struct warnings warnings = { 0 };
+    for (size_t i = 0; i < gather->warnings.count; i++)
+        warnings_add(&warnings, "%s", gather->warnings.texts[i]);
     if (gather->range)
         apply_range(gather->range, kept, &warnings);
     for (size_t i = 0; i < gather->report_count; i++) {

@@ -122,6 +122,16 @@ static uint64_t find_removed_until(struct database *file, const struct slice_que
     return until;
 }
 
+/* A killed collector's period ends where all slices were stored. One container's may have been cut later. */
+static void add_unrecorded(const struct slice_query *query, uint64_t from, uint64_t until,
+                           struct slice_findings *findings)
+{
+    for (size_t i = 0; query->container && from < until && i < findings->count; i++)
+        if (findings->slices[i].until < until)
+            from = MAX(from, findings->slices[i].until);
+    add_gap(findings, from, until, GAP_UNRECORDED);
+}
+
 /* Gives false if nothing was ever profiled continuously. */
 static bool find_unrecorded(struct database *file, const struct slice_query *query, uint64_t from,
                             uint64_t until, struct slice_findings *findings)
@@ -137,12 +147,12 @@ static bool find_unrecorded(struct database *file, const struct slice_query *que
         has_any |= is_stored;
         if (period.from == 0 || period.until <= from || period.from >= until)
             continue;
-        add_gap(findings, from, period.from, GAP_UNRECORDED);
+        add_unrecorded(query, from, period.from, findings);
         from = period.until;
         findings->frequency = period.frequency;
     }
     if (has_any)
-        add_gap(findings, from, until, GAP_UNRECORDED);
+        add_unrecorded(query, from, until, findings);
     return has_any;
 }
 
@@ -165,6 +175,8 @@ void slice_search(struct database *file, const struct slice_query *query, struct
     findings->from = MIN(first, from);
     findings->until = MAX(MAX(last, until), findings->from);
     if (query->follows) {
+        if (query->from > 0)
+            find_unrecorded(file, query, query->from, query->until, findings);
         findings->frequency = query->present.frequency;
         return;
     }
