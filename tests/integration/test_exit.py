@@ -69,6 +69,20 @@ def test_another_signal_is_a_stop_only_if_the_code_says_so(collector, crun, cli,
     assert failed_runs(collector, "service") == (not stopped)
 
 
+def test_a_stop_stands_when_the_pid_namespace_ends_first(collector, crun, cli):
+    first = crun.start("hold").wait_held()
+
+    def share_pids(config):
+        [pids] = [each for each in config["linux"]["namespaces"] if each["type"] == "pid"]
+        pids["path"] = f"/proc/{first.pid}/ns/pid"
+
+    slow = crun.start("sh", "-c", "trap '' TERM; hold", edit=share_pids).wait_held()
+    crun.command("kill", slow.id, "TERM")
+    first.release()
+    slow.wait(137)
+    assert cli.wait_run(slow.id, "ended")["exit"] == {"code": 137, "signal": "KILL", "stopped": True}
+
+
 def test_an_added_cgroup_says_why_it_has_none(collector, cgroup, cli):
     cli("add", "--cgroup", cgroup.child("own").directory, "--name", "added")
     run = cli.json("remove", "added")

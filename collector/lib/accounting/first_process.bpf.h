@@ -98,6 +98,9 @@ static __always_inline void note_signal(__u64 signal, __u64 info, struct task_st
     struct task_struct *sender = bpf_get_current_task_btf();
     if (info != SEND_SIG_PRIV && cgroup_of(sender) == cgroup_of(task))
         return;
+    /* When a pid namespace's first process exits, the kernel kills all others, and its own last threads. */
+    if (info == SEND_SIG_PRIV && sender->flags & PF_EXITING)
+        return;
 
     __u32 level;
     struct account_data *account = account_of_first_process(task, &level);
