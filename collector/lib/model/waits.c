@@ -7,7 +7,8 @@
 #include "lib/text/json_input.h"
 #include "lib/text/json_output.h"
 
-#define QUIET_AFTER MINUTE
+/* So many stay for their time in the whole run. The others make room for whoever is in its way now. */
+#define NEIGHBOURS_KEPT (NEIGHBOURS_MAX / 2)
 
 void waits_release(struct waits *waits)
 {
@@ -37,22 +38,32 @@ static struct neighbour *find(const struct waits *waits, const struct container 
     return NULL;
 }
 
+/* It counts half after a minute. */
+static double recent_time(const struct neighbour *neighbour, uint64_t now)
+{
+    return neighbour->recent_time / (1 + (double)(now - neighbour->last_seen) / MINUTE);
+}
+
+static int longest_first(const void *left, const void *right)
+{
+    const struct neighbour *a = left, *b = right;
+    return (a->time < b->time) - (a->time > b->time);
+}
+
 static struct neighbour *make_room(struct waits *waits, uint64_t now)
 {
-    struct neighbour *least = waits->neighbours;
-    if (waits->neighbour_count < NEIGHBOURS_MAX)
+    struct neighbour *least;
+    if (waits->neighbour_count < NEIGHBOURS_MAX) {
         least = ARRAY_APPEND(waits->neighbours, waits->neighbour_count);
-    else {
-        for (struct neighbour *each = waits->neighbours; each < waits->neighbours + NEIGHBOURS_MAX; each++) {
-            /* Time counts less the longer ago it was, so that a long run still names who is in its way now.
-             */
-            uint64_t weight = each->time / (1 + (now - each->last_seen) / QUIET_AFTER);
-            if (weight < least->time / (1 + (now - least->last_seen) / QUIET_AFTER))
+    } else {
+        qsort(waits->neighbours, NEIGHBOURS_MAX, sizeof *least, longest_first);
+        least = waits->neighbours + NEIGHBOURS_KEPT;
+        for (struct neighbour *each = least + 1; each < waits->neighbours + NEIGHBOURS_MAX; each++)
+            if (recent_time(each, now) < recent_time(least, now))
                 least = each;
-        }
         container_unref(least->container);
     }
-    *least = (struct neighbour){ 0 };
+    *least = (struct neighbour){ .first_seen = now };
     return least;
 }
 
@@ -62,7 +73,8 @@ void waits_blame(struct waits *waits, struct container *container, uint64_t time
     struct neighbour *neighbour = find(waits, container) ?: make_room(waits, now);
     container_ref(container);
     container_unref(neighbour->container);
-    *neighbour = (struct neighbour){ container, neighbour->time + time, now };
+    *neighbour = (struct neighbour){ container, neighbour->time + time,
+                                     recent_time(neighbour, now) + (double)time, neighbour->first_seen, now };
 }
 
 void waits_subtract(struct waits *waits, const struct waits *earlier)
@@ -71,7 +83,7 @@ void waits_subtract(struct waits *waits, const struct waits *earlier)
     waits->for_host -= MIN(waits->for_host, earlier->for_host);
     for (size_t i = 0; i < earlier->neighbour_count; i++) {
         struct neighbour *same = find(waits, earlier->neighbours[i].container);
-        if (same)
+        if (same && same->first_seen == earlier->neighbours[i].first_seen) /* else it has begun anew */
             same->time -= MIN(same->time, earlier->neighbours[i].time);
     }
 }

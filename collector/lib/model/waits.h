@@ -12,7 +12,8 @@
 struct neighbour {
     struct container *container; /* read from a disk, it has only its owner, id and names */
     uint64_t time;
-    uint64_t last_seen; /* on the monotonic clock */
+    double recent_time;             /* as of `last_seen`; older time counts less */
+    uint64_t first_seen, last_seen; /* on the monotonic clock */
 };
 
 struct waits {
