@@ -263,6 +263,26 @@ tests:
               summary: Other containers on a wait behind encoder.
               description: It makes them wait over half a second in each second. Move it to other CPUs, or limit it.
 
+  - name: an OOM kill in a series that is back, and none in a host that is
+    interval: 1m
+    input_series:
+      - series: ociperf_build_info{instance="a"}
+        values: 1x210
+      - series: ociperf_image_oom_kills_total{instance="a", image="nightly"}
+        values: 0x60 _x120 1x30
+      - series: ociperf_build_info{instance="b"}
+        values: 1x60 _x120 1x30
+      - series: ociperf_image_oom_kills_total{instance="b", image="long-ago"}
+        values: 1x60 _x120 1x30
+    alert_rule_test:
+      - alertname: OciperfOomKill
+        eval_time: 190m
+        exp_alerts:
+          - exp_labels: {instance: a, image: nightly, severity: warning}
+            exp_annotations:
+              summary: A container on a had a process killed for lack of memory.
+              description: Its image is 'nightly'. `ociperf runs --sort oom-kills --since 1h` or `ociperf ls --wide` finds it.
+
   - name: an OOM kill, also in an image's first run
     interval: 1m
     input_series:
