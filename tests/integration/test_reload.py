@@ -67,6 +67,11 @@ def test_it_names_what_needs_a_restart_and_a_flag_still_wins(collector, crun, cl
     assert "context-switches" in cli.stat(crun.run("noop").id)["events"]
 
 
+def test_the_stack_size_of_continuous_profiles_needs_a_restart(unstarted_collector):
+    collector = unstarted_collector.start("--continuous-frequency", "19")
+    assert "restart the collector to change stack-size\n" in reload(collector, "stack-size = 60KiB\n")
+
+
 def test_a_bad_file_changes_nothing(collector):
     log = reload(collector, "only-annotated = true\nlinger = soon\n")
     assert f"{collector.config}:2" in log and "stay as they were" in log

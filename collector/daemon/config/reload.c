@@ -15,12 +15,14 @@ static const size_t read_at_start[] = {
     FIELD(ring_size), FIELD(syscall_filter), FIELD(debuginfod_urls), FIELD(continuous_frequency),
 };
 
-static bool needs_restart(const struct setting *setting, const struct settings *fresh,
-                          uint64_t containers_max)
+static bool needs_restart(const struct setting *setting, const struct settings *now,
+                          const struct settings *fresh, uint64_t containers_max)
 {
     for (size_t i = 0; i < ARRAY_SIZE(read_at_start); i++)
         if (setting->offset == read_at_start[i])
             return true;
+    if (setting->offset == FIELD(stack_size)) /* the host's events are opened once */
+        return now->continuous_frequency > 0;
     /* It sets the size of the BPF maps, and what `auto` chooses. */
     return setting->offset == FIELD(max_containers) && fresh->max_containers > containers_max;
 }
@@ -47,7 +49,7 @@ bool settings_reload(struct settings *settings, int argc, char **argv, uint64_t 
     for (const struct setting *setting = all_settings; setting->name; setting++) {
         if (settings_agree(settings, &fresh, setting) || is_not_from_file(setting, settings, &fresh))
             continue;
-        struct buffer *names = needs_restart(setting, &fresh, containers_max) ? &left : &changed;
+        struct buffer *names = needs_restart(setting, settings, &fresh, containers_max) ? &left : &changed;
         buffer_add_format(names, "%s%s", names->length > 0 ? ", " : "", setting->name);
         if (names == &changed)
             settings_swap(settings, &fresh, setting);
