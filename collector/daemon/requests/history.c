@@ -189,8 +189,10 @@ static int read_bounds(json_object *body, struct history_query *query, struct er
 
 static void put_outages(const struct outages *outages, const struct history_query *query, struct buffer *out)
 {
+    uint64_t wall = clock_wall(), steady = steady_clock_now(); /* the outages' clock, and the query's */
     for (size_t i = 0; i < outages->count; i++) {
-        if (outages->items[i].until < query->since || (query->until && outages->items[i].from > query->until))
+        if ((query->since && outages->items[i].until + steady < query->since + wall) ||
+            (query->until && outages->items[i].from + steady > query->until + wall))
             continue;
         json_open_object(out, NULL);
         json_put_string(out, "type", "outage");
