@@ -4,9 +4,6 @@
 #include "worker/late_names.h"
 #include "worker/symbolizer_link.h"
 
-/* Queries cut slices too, and a file that hangs takes seconds at each try. */
-#define RENEWAL_PAUSE (10 * SECOND)
-
 static void renew_frames(struct session *session)
 {
     if (!profile_frames_are_crowded(session->profile) || !symbolizer_link_forget_lookups(session))
@@ -40,7 +37,7 @@ static void renew_files(struct session *session)
     for (struct module *module; (module = table_next(&modules, &cursor));) {
         bool has_failed =
             module->state == MODULE_SETTLED && !module->cached && !module->is_copy && !module->is_vdso;
-        if (has_failed || (has_new_symbolizer && module->debug_source > 0))
+        if (has_failed ? retry_take(&module->retry) : has_new_symbolizer && module->cached)
             modules_reopen(&session->processes.modules, module);
     }
     table_release(&modules, NULL);
@@ -54,8 +51,6 @@ void renewal_run(struct session *session)
     if (!STAILQ_EMPTY(&session->pending))
         return;
     renew_frames(session);
-    if (session->fetch.state != OPENER_BUSY && clock_monotonic() >= session->next_renewal) {
+    if (session->fetch.state != OPENER_BUSY)
         renew_files(session);
-        session->next_renewal = clock_monotonic() + RENEWAL_PAUSE;
-    }
 }

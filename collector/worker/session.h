@@ -54,6 +54,7 @@ struct session {
     bool warned_of_kernel, warned_of_delay;
     uint64_t cuts_in_cgo; /* this counts toward a warning */
 
+    struct retry symbolizer_retry;
     struct symbolizer_link *symbolizer;   /* main.c makes and frees these */
     STAILQ_HEAD(, pending_stack) pending; /* worker/pending_stacks.h */
     size_t pending_bytes;
@@ -70,7 +71,6 @@ struct session {
     size_t waiting_reports;
     uint64_t latest_time; /* of the records that have come */
     uint64_t blind_until;
-    uint64_t next_renewal; /* worker/renewal.h */
     uint64_t report_asked; /* when the report that waits for JIT maps came up; or 0 */
     struct table listings; /* worker/listing.h */
 };

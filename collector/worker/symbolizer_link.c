@@ -102,8 +102,8 @@ static bool has_many_unused(const struct symbolizer_link *link, const struct tab
 bool symbolizer_link_renew(struct session *session, const struct table *modules)
 {
     const struct symbolizer_link *link = session->symbolizer;
-    bool has_started = link->fd >= 0 || link->has_ended;
-    if (!has_started || !has_many_unused(link, modules))
+    if (link->has_ended ? !retry_take(&session->symbolizer_retry)
+                        : link->fd < 0 || !has_many_unused(link, modules))
         return false;
     struct symbolizer_link *next =
         symbolizer_link_new(&(struct worker_begin){ .can_download = link->can_download });

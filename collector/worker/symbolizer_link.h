@@ -17,8 +17,8 @@ struct symbolizer_link *symbolizer_link_new(const struct worker_begin *begin);
 void symbolizer_link_free(struct session *session);
 
 /*
- * Begins anew if it holds many files that are none of `modules`'. Then all lookups and every module's
- * `debug_source` are void.
+ * Begins anew if it has failed, or holds many files that are none of `modules`'. Then all lookups and every
+ * module's `debug_source` are void.
  */
 bool symbolizer_link_renew(struct session *session, const struct table *modules);
 
