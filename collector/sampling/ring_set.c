@@ -205,6 +205,14 @@ static void queue_record(struct ring_set *rings, struct cpu_ring *cpu_ring,
     }
 }
 
+/* No record would have fitted after its last, and none has come for long. */
+static bool has_stood_full(const struct cpu_ring *cpu_ring, uint64_t now)
+{
+    size_t size = ring_size(cpu_ring->ring);
+    return cpu_ring->read_since_empty > size - MIN(size / 2, UINT16_MAX) &&
+           now > cpu_ring->queue->last_time + SECOND;
+}
+
 static bool fill_queue(struct ring_set *rings, struct cpu_ring *cpu_ring, size_t limit, uint64_t now)
 {
     while (cpu_ring->queue->bytes < limit) {
@@ -216,6 +224,8 @@ static bool fill_queue(struct ring_set *rings, struct cpu_ring *cpu_ring, size_t
         /* The kernel notes a loss only with the next record, which may never come. */
         if (cpu_ring->read_since_empty > ring_size(cpu_ring->ring) / 2)
             charge_losses(rings, cpu_ring);
+        if (!perf_event_features().counts_losses && has_stood_full(cpu_ring, now))
+            mark_side_bands_lost(rings, cpu_ring);
         cpu_ring->read_since_empty = 0;
         cpu_ring->queue->complete_until = now - WRITE_DELAY;
         return true;

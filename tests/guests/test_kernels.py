@@ -1,5 +1,7 @@
 """The kernels of the Debian releases before and after the host's. No release has one from 5.12 to 6.0."""
 
+import re
+
 import pytest
 
 from .guest import boot
@@ -28,6 +30,19 @@ def test_linux_5_10_counts_without_bpf(product):
     run = product.stat("job")
     assert run["events"]["page-faults"]["value"] == pytest.approx(20_000, rel=0.01)
     assert run["cpu_seconds"] > 0 and "BPF" in run["unknown"]["cpu_wait_seconds"]
+
+
+@pytest.mark.parametrize("guest", ["bullseye"], indirect=True)
+def test_linux_5_10_tells_of_a_stall_though_it_counts_no_losses(product):
+    product.start_collector("--continuous-frequency", "99", "--ring-size", "64KiB")
+    result = product.guest.run(f"""
+        mkdir /sys/fs/cgroup/stalled
+        ociperf add --cgroup /stalled --name stalled
+        spin() {{ sh -c 'echo $$ >/sys/fs/cgroup/stalled/cgroup.procs; exec {CONTAINER_ROOT}/bin/spin 100'; }}
+        kill -STOP {product.collector_pid}; spin; sleep 5; kill -CONT {product.collector_pid}
+        sleep 0.5; spin
+        ociperf profile stalled --since 1m 2>&1""")
+    assert re.search(r"[56]\.\d+s from .* are missing: no collector", result.stdout), result.stdout
 
 
 @pytest.mark.parametrize("guest", ["trixie"], indirect=True)

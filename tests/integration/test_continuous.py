@@ -9,6 +9,7 @@ import shutil
 import signal
 import sqlite3
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -174,11 +175,14 @@ def test_the_time_in_which_it_stood_still_is_missing_once_a_ring_is_full(unstart
                                                                         is_missing):
     collector = unstarted_collector.start("--continuous-frequency", "99", "--ring-size", ring_size)
     container = crun.start("burn", 0).wait_held()
+    pool = ThreadPoolExecutor()
     time.sleep(1.5)
     with collector.paused():
-        time.sleep(6)
-    time.sleep(0.5)
-    cpus, text = cpus_in_use(cli, container.id, "--since", "1m")
+        time.sleep(5.5)
+        query = pool.submit(cpus_in_use, cli, container.id, "--since", "1m")
+        time.sleep(0.5)
+    cpus, text = query.result()
+    pool.shutdown()
     assert ("are missing: no collector" in text) == is_missing and 0.3 < cpus < 0.78
 
 
@@ -212,7 +216,7 @@ def test_python_gets_its_frames_back_after_its_inspectors_kept_dying(continuous,
 
 
 @pytest.mark.slow
-def test_programs_that_have_gone_are_let_go(continuous, cli, cgroup, folder):
+def test_a_symbolizer_is_replaced_if_it_holds_programs_that_have_gone_or_dies(continuous, cli, cgroup, folder):
     (folder / "job.c").write_text(
         "#include <time.h>\nstatic inline void inlined(void) { for (volatile int i = 0; i < 1000000; i++); }\n"
         "int main(int count, char **words) { while (count > 1 || clock() < 30000) inlined(); }\n")
@@ -223,6 +227,9 @@ def test_programs_that_have_gone_are_let_go(continuous, cli, cgroup, folder):
     for number in range(100):
         cgroup.child(str(number)).run(shutil.copy(folder / "job", folder / f"job-{number}"))
     wait_until(lambda: not is_alive(symbolizer), "the first symbolizer's end", 60)
+    [second] = wait_until(lambda: helpers(continuous, "symbols"), "a second")
+    os.kill(second, signal.SIGKILL)
+    wait_until(lambda: set(helpers(continuous, "symbols")) - {second}, "a third")
     since = next_second()
     time.sleep(1)
     assert share(read_profile(cli, "runner", "--since", since), "main;inlined") > 0.8
@@ -362,6 +369,25 @@ def test_old_slices_are_merged_and_keep_their_weight(continuous, crun, cli):
     continuous.start()
     wait_until(lambda: levels() == [(2,)], "the slices to be merged")
     assert read_profile(cli, container.id, "--since", "3d").stacks == whole.stacks
+
+
+def test_a_damaged_page_that_only_a_read_meets_replaces_the_file_too(continuous, crun, cli):
+    crun.run("burn", 100)
+    read_profile(cli, "--all")
+    continuous.stop()
+    with database(continuous) as file:
+        file.execute("UPDATE parts SET stacks = ?", [b"old slice " * 4096])
+    path = continuous.state_dir / "slices.db"
+    data = path.read_bytes()
+    with path.open("r+b") as file:  # the link from one of its pages to the next
+        file.seek(next(at for at in range(0, len(data), 4096) if data[at:at + 4096].count(b"old slice ") > 405
+                       and any(data[at:at + 4])))
+        file.write(b"\x7f" * 4)
+
+    continuous.start()
+    assert "cannot read" in cli("profile", "--all", status=1).stderr
+    assert "burning" in read_profile(cli, crun.run("burn", 100).id).names
+    assert "are missing" in read_profile(cli, "--all").messages and path.with_suffix(".db.unusable").exists()
 
 
 def test_a_damaged_slice_costs_only_itself_and_a_damaged_file_is_replaced(continuous, crun, cli):

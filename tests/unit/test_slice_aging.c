@@ -119,6 +119,30 @@ static void many_runs_and_images_push_out_only_their_own(UNUSED void **state)
         database_number(&file, "SELECT count(*) FROM images WHERE bytes = 0 AND removed_until"), 0);
 }
 
+static void a_name_is_told_of_an_earlier_image_that_has_gone(UNUSED void **state)
+{
+    AUTO(container) *first = container_new(0, "a", "web", "hub:5000/shop:1"),
+                    *large = container_new(0, "b", "web", "hub:5000/shop:2"),
+                    *latest = container_new(0, "c", "web", "hub:5000/shop:3"),
+                    *other = container_new(0, "d", "db", "hub:5000/shopping:2");
+    add(first, START, MINUTE, KIB);
+    add(other, START, 3 * MINUTE, KIB);
+    add(large, START + MINUTE, MINUTE, SIZE_LIMIT);
+    add(latest, START + 2 * MINUTE, MINUTE, KIB);
+
+    struct slice_query query = { CALLER_ROOT, .by_name = true, .kinds = 1, .from = START,
+                                 .until = START + 3 * MINUTE };
+    for (int is_web = 0; is_web < 2; is_web++) {
+        struct slice_findings findings = { 0 };
+        query.container = is_web ? latest : other;
+        slice_search(&file, &query, &findings);
+        assert_int_equal(findings.count, 1 + is_web);
+        assert_int_equal(findings.gap_count, is_web);
+        assert_true(!is_web || findings.gaps[0].cause == GAP_REMOVED);
+        free(findings.slices);
+    }
+}
+
 /* Each stack is rare. A third of them end in one function, and a fifth begin in another. */
 static void add_rare_stacks(struct buffer *slices, uint32_t first)
 {
@@ -172,6 +196,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_week_of_busy_containers_fits, set_up, tear_down),
         cmocka_unit_test_setup_teardown(many_runs_and_images_push_out_only_their_own, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_name_is_told_of_an_earlier_image_that_has_gone, set_up, tear_down),
         cmocka_unit_test(a_merged_slice_is_small_and_keeps_the_shares),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

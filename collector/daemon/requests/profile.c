@@ -232,7 +232,8 @@ static void await_slices(struct profile_request *request, const struct profile_q
     }
     if (run && request->is_timed)
         error_format(&request->failure,
-                     "%s has no samples from that time: it did not run, was idle or was not profiled then%s",
+                     "%s has no samples from that time: it did not run, was idle or was not profiled then, "
+                     "or its slices have gone%s",
                      run->container->name, hint_at_continuous(request));
     if (request->options.is_off_cpu)
         error_format(&request->failure,

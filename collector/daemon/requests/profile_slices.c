@@ -119,8 +119,6 @@ struct slice_reply *slice_reply_new(struct recordings *recordings, struct slice_
     reply->query.container = query->container ? container_ref(query->container) : NULL;
     reply->query.image = query->image ? must_strdup(query->image) : NULL;
     reply->query.until = MIN(query->until, clock_wall());
-    reply->query.present = slice_store_period(store);
-    reply->query.present.until = UINT64_MAX; /* the open slices are cut a moment after now */
     slice_merger_hold(reply->merger);
 
     for (struct recording *each = NULL; (each = recordings_next_stored(recordings, each));) {
@@ -148,6 +146,9 @@ struct profile_part *slice_reply_next(struct slice_reply *reply)
         return NULL;
     if (reply->taken < reply->page_count)
         return reply->page[reply->taken++];
+    /* Only now, as waiting for the cuts may have shown a stall. They are a moment after the query's end. */
+    reply->query.present = slice_store_period(reply->store);
+    reply->query.present.until = UINT64_MAX;
     reply->is_at_store = true;
     slice_store_submit(reply->store, &reply->work);
     return NULL;

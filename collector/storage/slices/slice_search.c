@@ -105,6 +105,22 @@ static bool find_slices(struct database *file, const struct slice_query *query, 
     return has_continuous;
 }
 
+/* Without its tag and its digest. A registry's port is before a slash. */
+static size_t repository_length(const char *image)
+{
+    const char *last = strrchr(image, '/') ?: image;
+    return (size_t)(last - image) + strcspn(last, ":@");
+}
+
+/* A run goes with its last slice, so a name's earlier runs are taken to have had other tags of its image. */
+static bool may_have_run(const struct slice_query *query, const char *image)
+{
+    const char *own = query->container->image;
+    size_t length = repository_length(own);
+    return query->by_name ? length == repository_length(image) && strncmp(own, image, length) == 0
+                          : strcmp(own, image) == 0;
+}
+
 static uint64_t find_removed_until(struct database *file, const struct slice_query *query)
 {
     const struct container *container = query->container;
@@ -116,7 +132,7 @@ static uint64_t find_removed_until(struct database *file, const struct slice_que
         uid_t owner = (uid_t)number_in(row, 0);
         const char *image = database_column_text(row, 1);
         if (is_wanted(query, owner, image, database_column_text(row, 2)) &&
-            (!container || (container->uid == owner && strcmp(container->image, image) == 0)))
+            (!container || (container->uid == owner && may_have_run(query, image))))
             until = MAX(until, number_in(row, 3));
     }
     return until;
@@ -126,9 +142,13 @@ static uint64_t find_removed_until(struct database *file, const struct slice_que
 static void add_unrecorded(const struct slice_query *query, uint64_t from, uint64_t until,
                            struct slice_findings *findings)
 {
-    for (size_t i = 0; query->container && from < until && i < findings->count; i++)
-        if (findings->slices[i].until < until)
-            from = MAX(from, findings->slices[i].until);
+    for (size_t i = query->container ? findings->count : 0; i-- > 0;) {
+        const struct found_slice *slice = &findings->slices[i];
+        if (slice->until > from && slice->until < until) {
+            add_gap(findings, from, slice->from, GAP_UNRECORDED);
+            from = slice->until;
+        }
+    }
     add_gap(findings, from, until, GAP_UNRECORDED);
 }
 

@@ -49,14 +49,18 @@ static int write_once(struct store_job *job)
     return database_close(&file);
 }
 
+static void set_aside(const char *path, const struct error *damage)
+{
+    AUTO_FREE char *aside = must_format("%s.unusable", path);
+    log_error("%s is damaged, and is kept as %s: %s", path, aside, damage->text);
+    rename(path, aside);
+}
+
 static int write_slices(struct store_job *job)
 {
-    const char *path = job->store->path;
     int r = write_once(job);
     if (r == -EBADMSG) {
-        AUTO_FREE char *aside = must_format("%s.unusable", path);
-        log_error("%s is damaged, and is kept as %s: %s", path, aside, job->error.text);
-        rename(path, aside);
+        set_aside(job->store->path, &job->error);
         job->period.from = 0;
         r = write_once(job) ?: -EBADMSG;
     }
@@ -79,6 +83,12 @@ static void run_job(struct job *base)
     job->work->run(job->work, &file);
     job->work->error = file.error;
     job->work->failure = database_close(&file);
+
+    /* No write may reach that page for days, while it stops all merging. */
+    if (job->work->failure == -EBADMSG && job->failure == 0) {
+        set_aside(job->store->path, &job->work->error);
+        job->failure = -EBADMSG;
+    }
 }
 
 static void write_within(struct slice_store *store, uint64_t pause)
