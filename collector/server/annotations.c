@@ -44,11 +44,10 @@ static int apply_profile(struct registration *registration, char **value, struct
     AUTO_FREE char *kinds = must_strdup(*value);
     bool cpu = false, off_cpu = false;
     for (char *rest = kinds; rest;) {
-        const char *kind = text_trim(strsep(&rest, ","));
+        const char *kind = text_trim(strsep(&rest, ",;")); /* podman splits at commas */
         if (strcasecmp(kind, "cpu") != 0 && strcasecmp(kind, PROTOCOL_OFF_CPU) != 0)
             return FAIL(error, -EINVAL,
-                        "'%s' is not a kind of profile: write cpu, off-cpu, both with a comma, or false",
-                        kind);
+                        "'%s' is not a kind of profile: write cpu, off-cpu, cpu;off-cpu, or false", kind);
         *(strcasecmp(kind, "cpu") == 0 ? &cpu : &off_cpu) = true;
     }
     registration->profile = cpu;

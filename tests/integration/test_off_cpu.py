@@ -126,3 +126,8 @@ def test_without_bpf_or_the_annotation_it_says_why(unstarted_collector, crun, cl
     container = crun.start("hold").wait_held()
     assert "takes BPF" in cli("profile", container.id, "--off-cpu", status=1).stderr
     assert "io.ociperf.profile=off-cpu" in cli("profile", container.wait().id, "--off-cpu", status=1).stderr
+
+
+def test_podman_can_ask_for_both_kinds(collector, podman, cli):
+    podman.run("sh", "-c", "burn 50; sleep 0.1", name="job", annotations={"io.ociperf.profile": "cpu;off-cpu"})
+    assert "burning" in read_profile(cli, "job").names and read_profile(cli, "job", "--off-cpu").total > 0
