@@ -131,8 +131,10 @@ static uint64_t read_new_losses(struct source *source)
     struct {
         uint64_t value;
         uint64_t lost;
-    } reading;
-    if (read(source->fd, &reading, sizeof reading) != sizeof reading || reading.lost <= source->lost)
+    } reading = { 0 };
+    if (read(source->fd, &reading, sizeof reading) > 0)
+        source->counted = reading.value;
+    if (reading.lost <= source->lost)
         return 0;
     uint64_t count = reading.lost - source->lost;
     source->lost = reading.lost;

@@ -111,12 +111,22 @@ static void tell_of_host_loss(struct sampler *sampler, const struct record *loss
     }
 }
 
-static void dispatch(struct sampler *sampler, const struct record *record)
+static void weigh(struct source *source, struct record_sample *sample)
 {
-    const struct source *source = table_get_number(&sampler->rings.sources_by_id, record->event_id);
+    uint64_t following = sample->period;
+    sample->period = source->next_weight;
+    source->weighed += source->next_weight;
+    source->next_weight = following;
+}
+
+static void dispatch(struct sampler *sampler, struct record *record)
+{
+    struct source *source = table_get_number(&sampler->rings.sources_by_id, record->event_id);
     if (!source) /* its subscription is gone */
         return;
 
+    if (record->type == RECORD_SAMPLE && source->next_weight > 0)
+        weigh(source, &record->sample);
     const struct sampling_event *sampling = source->sampling;
     if (!sampling->target && (record->type == RECORD_LOST || record->type == RECORD_THROTTLE)) {
         tell_of_host_loss(sampler, record, sampling->event);
@@ -176,7 +186,9 @@ static void end_finished(struct sampler *sampler)
                     first);
         first->last_losses = 0;
         if (first->finished) {
-            deliver(&(struct observation){ .type = OBSERVED_END }, first);
+            deliver(&(struct observation){ .type = OBSERVED_END,
+                                           .weighed_share = sampling_event_weighed_share(&first->sampling) },
+                    first);
             subscription_free(first);
         } else {
             TAILQ_REMOVE(&sampler->finishing, first, in_finishing);

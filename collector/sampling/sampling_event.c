@@ -89,6 +89,8 @@ static int open_source(struct sampling_event *sampling, int cgroup_fd, struct cp
     if (r < 0)
         return perf_event_explain(r, error);
     source->is_side_band = !sampling->event;
+    source->next_weight =
+        attr.freq && !event_needs_counter(sampling->event) && !event_is_clock(sampling->event);
     *ARRAY_APPEND(sampling->sources, sampling->count) = source;
 
     /* Trimming only saves time, so it may fail, as it does for a tracepoint. */
@@ -201,6 +203,16 @@ uint64_t sampling_event_stop(struct sampling_event *sampling)
     for (size_t i = 0; i < sampling->count; i++)
         lost += ring_set_stop_source(sampling->rings, sampling->sources[i]);
     return lost;
+}
+
+double sampling_event_weighed_share(const struct sampling_event *sampling)
+{
+    uint64_t counted = 0, weighed = 0;
+    for (size_t i = 0; i < sampling->count; i++) {
+        counted += sampling->sources[i]->next_weight ? sampling->sources[i]->counted : 0;
+        weighed += sampling->sources[i]->weighed;
+    }
+    return weighed < counted ? (double)weighed / (double)counted : 1;
 }
 
 void sampling_event_release(struct sampling_event *sampling)

@@ -37,5 +37,11 @@ int sampling_event_follow_cpus(struct sampling_event *sampling, int cgroup_fd, c
 uint64_t sampling_event_stop(struct sampling_event *sampling);
 void sampling_event_release(struct sampling_event *sampling);
 
+/*
+ * Once it is stopped and its records are delivered: how much of a software event's count its samples stood
+ * for. After a burst the kernel sets a period that may never end. It is 1 for other events.
+ */
+double sampling_event_weighed_share(const struct sampling_event *sampling);
+
 /* Tries the event on the collector itself: 0, or the kernel's reason why it cannot be sampled. */
 int sampling_event_try(const struct event *event);

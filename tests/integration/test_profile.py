@@ -1,5 +1,6 @@
 """Profiles of programs whose use of the CPU is known."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -185,6 +186,17 @@ def test_page_faults_are_weighed_in_events(collector, crun, cli):
     counted = cli.count(container.id) - before
     assert 0.3 * counted < profile.total <= counted
     assert profile.of("faults").weight("main") > 0.95 * profile.total
+
+
+@pytest.mark.parametrize("frequency", [99, 997])
+def test_page_faults_in_bursts_weigh_no_more_than_happened_and_the_rest_is_told(collector, crun, cli, frequency):
+    container = crun.start("sh", "-c", "echo held; while :; do faults 200; sleep 0.05; done").wait_held()
+    before = cli.count(container.id)
+    profile = read_profile(cli, container.id, "--duration=1s", "--event=page-faults", f"--frequency={frequency}")
+    counted = cli.count(container.id) - before
+    told = re.search(r"stand for only (\d+)% of the events", profile.messages)
+    assert 0 < profile.total <= counted
+    assert profile.total / counted == pytest.approx(int(told[1]) / 100 if told else 0.9, abs=0.25)
 
 
 def test_descriptors_and_openers_go_when_profiles_end(collector, runtime, cli):

@@ -26,6 +26,8 @@
 /* The cgroup and the root folder, for the next opener, and the channel to an inspector. */
 #define RECORDING_DESCRIPTORS 3
 
+#define WEIGHED_SHARE_MIN 0.9
+
 #define NEXT_REPORT UINT64_MAX
 
 static void recording_free(struct recording *recording)
@@ -113,6 +115,11 @@ static void observe(const struct observation *observation, void *userdata)
     if (observation->type == OBSERVED_END) {
         recording->subscription = NULL;
         profile_header_extend(&recording->header);
+        if (observation->weighed_share < WEIGHED_SHARE_MIN)
+            warnings_add(&recording->header.warnings,
+                         "the samples stand for only %.0f%% of the events, which came in bursts: raise the "
+                         "frequency, or record for longer",
+                         100 * observation->weighed_share);
     }
     if (observation->type != OBSERVED_END && observation->type != OBSERVED_FLUSH) {
         if (recording->sleepers && observation->record)
@@ -294,6 +301,12 @@ int recording_start(struct recordings *recordings, const struct watch *watch, en
         recordings->link.loop, recordings->link.launcher, recordings->parts.languages,
         run->container->cgroup_id, run->container->uid, recording->cgroup_fd, recording->root_fd,
         &recording->header.warnings, on_layout, on_chain, recording, continuous });
+    if (annotated && run->is_resumed)
+        warnings_add(&recording->header.warnings, "the collector restarted: the profile lacks the time "
+                                                  "without one, and after a crash up to a minute before it");
+    else if (annotated && !is_held)
+        warnings_add(&recording->header.warnings, "the container ran before its profile began");
+    recording->slicing.warnings_of_start = recording->header.warnings.count;
     for (size_t i = 0; i < run->warnings.count && !continuous; i++)
         warnings_add(&recording->header.warnings, "%s", run->warnings.texts[i]);
     if (is_paced(recording))
@@ -319,11 +332,6 @@ int recording_start(struct recordings *recordings, const struct watch *watch, en
     worker_session_begin(recording);
     if (is_held)
         subscription_synthesize(recording->subscription, 0);
-    else if (annotated && run->is_resumed)
-        warnings_add(&recording->header.warnings, "the collector restarted: the profile lacks the time "
-                                                  "without one, and after a crash up to a minute before it");
-    else if (annotated)
-        warnings_add(&recording->header.warnings, "the container ran before its profile began");
     subscription_start(recording->subscription);
     FOREACH_SAFE(each, &recordings->all, link)
         if (each->subscription && is_paced(each))

@@ -27,6 +27,7 @@ struct observation {
     const char *cgroup_path;
     uint64_t lost_samples;
     uint64_t lost_records;             /* of the other types */
+    double weighed_share;              /* at the end: of the events, those that samples stood for */
     char process_name[TASK_NAME_SIZE]; /* of a sample: its process's first thread's, or "" */
 };
 
