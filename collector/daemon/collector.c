@@ -269,9 +269,9 @@ static void route_requests(struct collector *c)
                                                        c->command_key };
     c->for_list = (struct list_parts){ c->registry, c->watches };
     c->for_history = (struct history_parts){ c->loop, c->watches, c->history_feed, &c->health.outages };
-    c->for_profile =
-        (struct profile_parts){ c->loop,       c->watches,       c->history_feed, c->sampling,
-                                c->recordings, c->profile_store, c->slice_store,  sample_rules_of(c) };
+    c->for_profile = (struct profile_parts){ c->loop,        c->watches,         c->history_feed,
+                                             c->sampling,    c->recordings,      c->profile_store,
+                                             c->slice_store, sample_rules_of(c), &c->health.outages };
     c->for_status =
         (struct status_parts){ c->settings, &c->health, &c->budget, c->watches, c->writer, c->self_check };
     c->for_events = (struct events_parts){ c->settings, &c->machine };

@@ -236,6 +236,37 @@ def test_a_symbolizer_is_replaced_if_it_holds_programs_that_have_gone_or_dies(co
     service.popen.kill()
 
 
+def test_a_restart_changes_no_rate_and_warns_only_of_its_own_time(continuous, crun, cli):
+    plain = crun.start("burn", 0, annotations={"io.ociperf.image": "shop"}).wait_held()
+    annotated = crun.start("burn", 0, annotations={**PROFILED, "io.ociperf.frequency": "199"}).wait_held()
+    first, second = next_second(), next_second()
+    time.sleep(0.5)
+    continuous.stop()
+    down = time.time()
+    time.sleep(3)
+    continuous.start()
+    back = next_second()
+    time.sleep(0.5)
+
+    for target in (plain.id, annotated.id, "image:shop"):
+        table = cli("profile", target, "--since", second, "--base", f"{first}..{second}").stdout
+        before, after = map(float, re.findall(r"each second: .* from ([\d.]+)ms to ([\d.]+)ms", table)[0])
+        assert after > 0.55 * before and "are missing" in table and "both sides" not in table
+        assert "warning" not in read_profile(cli, target, "--since", back).messages
+    assert "both sides" in cli("profile", plain.id, "--since", first, "--base", f"{first}..{second}").stdout
+    assert "no collector was profiling" in cli("profile", plain.id, "--since", stamp(down + 1), "--until",
+                                               stamp(down + 2), status=1).stderr
+
+
+def test_a_renamed_container_is_not_titled_with_its_image(continuous, podman, cli):
+    id = podman.start("burn", 0, name="web", flags=[]).wait_held().id
+    next_second()
+    next_second()
+    podman.command("rename", "web", "shop")
+    wait_until(lambda: cli.stat(id)["name"] == "shop", "the new name")
+    assert "Profile of 'shop'" in cli("profile", "shop", "--since", "1m").stdout
+
+
 def test_a_process_that_moves_is_each_containers_in_turn(continuous, crun, cli, cgroup):
     first, second = (crun.start("hold").wait_held() for _ in range(2))
     process = first.cgroup.start("burn", 150, "hold", "shares", 150, "hold", "spin", 150).wait_held()

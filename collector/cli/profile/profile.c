@@ -9,6 +9,7 @@
 #include "lib/profile/functions.h"
 #include "lib/profile/quality.h"
 #include "lib/profile/selection.h"
+#include "lib/terminal/figure.h"
 #include "lib/terminal/options.h"
 #include "lib/text/parse.h"
 
@@ -157,6 +158,18 @@ static bool is_of_a_time(const struct side *side, const struct profile_report *r
     return side->arguments.since || side->arguments.until || side->arguments.all || report->has_running;
 }
 
+/* A query takes whole slices, so two times that are apart can share one. */
+static void warn_of_overlap(struct profile_report *report, const struct profile_report *base)
+{
+    uint64_t from = MAX(report->from, base->from), until = MIN(report->until, base->until);
+    if (report->is_range && base->is_range && from < until &&
+        text_equal(report->asked_container ?: "", base->asked_container ?: "") &&
+        text_equal(report->asked_image ?: "", base->asked_image ?: ""))
+        warnings_add(&report->warnings,
+                     "%s from %s are on both sides, which can hide a change: choose times further apart",
+                     figure_span(clock_seconds(until - from)).text, figure_time(clock_seconds(from)).text);
+}
+
 static void log_quality(const struct profile_report *report)
 {
     AUTO_QUALITY struct profile_quality quality = profile_quality_of(report);
@@ -194,6 +207,8 @@ static int fetch_and_write(const struct invocation *invocation, struct side *own
         log_error("the base has sampled %s, which cannot be compared with %s", before->event, report->event);
         return EXIT_FAILURE;
     }
+    if (before)
+        warn_of_overlap(report, before);
     report->base = before;
     report->is_by_second = before && (is_of_a_time(own, report) || is_of_a_time(base, before));
 

@@ -11,6 +11,10 @@ static void store(struct recording *recording, const struct slice_span *span, co
     header.until = span->until;
     header.lost = header.lost_elsewhere = span->lost;
     header.has_slices = false;
+    if (recording->slicing.warnings_of_start > 0 && span->from > recording->header.from) {
+        header.warnings.texts += recording->slicing.warnings_of_start;
+        header.warnings.count -= recording->slicing.warnings_of_start;
+    }
 
     struct stored_slice *slice = NEW(struct stored_slice);
     *slice = (struct stored_slice){ container_ref(header.container),

@@ -217,6 +217,7 @@ static void await_slices(struct profile_request *request, const struct profile_q
     wanted.caller = query->caller;
     wanted.image = (char *)query->image;
     wanted.limit = query->limit;
+    wanted.outages = *request->uses->outages;
     wanted.kinds = request->options.is_off_cpu
                        ? 1U << SLICE_OFF_CPU
                        : 1U << SLICE_CONTINUOUS | (request->is_timed ? 1U << SLICE_ANNOTATED : 0);
@@ -236,9 +237,11 @@ static void await_slices(struct profile_request *request, const struct profile_q
                      "or its slices have gone%s",
                      run->container->name, hint_at_continuous(request));
     if (request->options.is_off_cpu)
-        error_format(&request->failure,
-                     "no such off-CPU profile is stored: start the container with the annotation "
-                     "io.ociperf.profile=off-cpu, or give a duration while it runs");
+        error_format(
+            &request->failure,
+            "no such off-CPU profile is stored%s: it takes the annotation io.ociperf.profile=off-cpu, "
+            "or a duration while the container runs",
+            request->is_timed ? " of that time" : "");
     request->slices =
         slice_reply_new(request->uses->recordings, request->uses->slices, request->connection, &wanted);
 }

@@ -15,6 +15,7 @@ struct profile_parts {
     struct profile_store *store;
     struct slice_store *slices;
     struct sample_rules rules;
+    const struct outages *outages;
 };
 
 request_handler request_profile;

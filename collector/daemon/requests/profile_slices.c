@@ -195,8 +195,14 @@ int slice_reply_close(struct slice_reply *reply, struct error *error)
     warn_of(reply, slice_store_refused(reply->store), "they wait for room on the collector's disk");
 
     bool is_known = reply->is_recorded || (!reply->query.container && !reply->query.image);
-    if (findings->count == 0 && !(is_known && findings->frequency > 0))
+    if (findings->count == 0 && !(is_known && findings->frequency > 0)) {
+        for (size_t i = 0; is_known && i < findings->gap_count; i++)
+            connection_warn(reply->connection,
+                            findings->gaps[i].cause == GAP_REMOVED
+                                ? "older slices have gone to keep within continuous-storage"
+                                : "no collector was profiling every container then, or its slices are gone");
         return -ENOENT;
+    }
     warn_of(reply, reply->unweighed, "there are too many runs in that time");
     buffer_add(connection_output(reply->connection), reply->weights.data, reply->weights.length);
     put_range(reply, connection_output(reply->connection));

@@ -234,7 +234,7 @@ static void say_unhindered(json_object *run, const struct times *times, struct d
         buffer_add_format(&out->summary, "It slept for at least %.0f%% of the time, and little held it back.",
                           (double)(int)(100 * MAX(asleep, 0) / times->elapsed));
         buffer_add_text(&out->next_step,
-                        "It is idle, or waits for the network, a lock or a timer. To see where: ");
+                        "It is idle or paused, or waits for the network, a lock or a timer. To see where: ");
         advise_profile(run, true, &out->next_step);
     }
 }

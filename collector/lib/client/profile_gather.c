@@ -126,8 +126,7 @@ static void apply_range(json_object *range, struct profile_report *report, struc
         /* Slices go image by image, so others may cover that time. */
         uint64_t end =
             text_equal(json_string(gap, "cause") ?: "", "removed") ? MIN(until, first_slice) : until;
-        uint64_t within = end - MIN(end, MAX(from, report->from));
-        report->sampled_time -= MIN(report->sampled_time, within);
+        profile_report_leave_out(report, from, end);
         warnings_add(warnings, "%s from %s are missing: %s", figure_span(clock_seconds(until - from)).text,
                      figure_time(clock_seconds(from)).text, cause_text(json_string(gap, "cause") ?: ""));
     }

@@ -17,6 +17,7 @@ struct profile_report *profile_report_new(void)
 
 struct run_time {
     uint64_t from, until;
+    uint64_t missing;
 };
 
 struct known_container {
@@ -115,7 +116,7 @@ static void count_run(struct profile_report *report, json_object *header, struct
         must_format("%ju %ju %s", (uintmax_t)uid, (uintmax_t)started, json_string(container, "id") ?: "");
     struct run_time *known = table_get(&report->run_keys, key, strlen(key));
     if (known)
-        *known = (struct run_time){ MIN(known->from, time.from), MAX(known->until, time.until) };
+        *known = (struct run_time){ MIN(known->from, time.from), MAX(known->until, time.until), 0 };
     else
         table_put(&report->run_keys, key, strlen(key), must_copy(&time, sizeof time));
     report->runs = report->run_keys.count;
@@ -192,10 +193,19 @@ int profile_report_merge(struct profile_report *report, json_object *header, con
     report->lost_in_rings = add_up(report->lost_in_rings, lost - MIN(lost, lost_elsewhere));
     report->stack_size = MAX(report->stack_size, stack_size);
     report->has_running |= json_boolean(header, "running");
-    count_run(report, header, (struct run_time){ from, until });
+    count_run(report, header, (struct run_time){ from, until, 0 });
     keep_shared_labels(report, header);
     add_warnings(report, header);
     return 0;
+}
+
+void profile_report_leave_out(struct profile_report *report, uint64_t from, uint64_t until)
+{
+    report->sampled_time -= MIN(report->sampled_time, until - MIN(until, MAX(from, report->from)));
+    struct table_cursor cursor = { 0 };
+    for (struct run_time *run; (run = table_next(&report->run_keys, &cursor));)
+        if (MAX(from, run->from) < MIN(until, run->until))
+            run->missing = add_up(run->missing, MIN(until, run->until) - MAX(from, run->from));
 }
 
 uint64_t profile_report_mean_frequency(const struct profile_report *report)
@@ -214,7 +224,7 @@ const char *profile_report_title(const struct profile_report *report)
         return "all containers";
     if (report->asked_image)
         return json_string(report->labels, "image") ?: report->asked_image;
-    return json_string(report->labels, "container_name") ?: json_string(report->labels, "image") ?: report->asked_container ?: "containers";
+    return json_string(report->labels, "container_name") ?: report->asked_container ?: json_string(report->labels, "image") ?: "containers";
 }
 
 static const struct known_container *container_of(const struct profile_report *report,
@@ -243,6 +253,6 @@ double profile_report_divisor(const struct profile_report *side, bool is_by_seco
     uint64_t time = side->asked_image ? 0 : side->sampled_time;
     struct table_cursor cursor = { 0 };
     for (const struct run_time *run; side->asked_image && (run = table_next(&side->run_keys, &cursor));)
-        time = add_up(time, run->until - run->from);
+        time = add_up(time, run->until - run->from - MIN(run->missing, run->until - run->from));
     return is_by_second ? clock_seconds(MAX(time, MILLISECOND)) : (double)MAX(side->runs, 1U);
 }

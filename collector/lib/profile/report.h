@@ -46,11 +46,14 @@ bool profile_report_takes(const struct profile_report *report, json_object *head
 int profile_report_merge(struct profile_report *report, json_object *header, const struct buffer *stacks,
                          struct error *error);
 
+/* Takes a time that was not sampled out of the range's and its runs'. */
+void profile_report_leave_out(struct profile_report *report, uint64_t from, uint64_t until);
+
 /* The samples for each second of CPU time, if a burst or a slowing has moved that off the frequencies; or 0.
  */
 uint64_t profile_report_mean_frequency(const struct profile_report *report);
 
-/* The container's name, else the image that the runs share. */
+/* The container's name, else what was asked for, else the image that the runs share. */
 const char *profile_report_title(const struct profile_report *report);
 
 /* NULL unless the report keeps containers apart. A pod's container is named NAMESPACE/POD/NAME. */

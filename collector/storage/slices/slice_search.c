@@ -176,6 +176,21 @@ static bool find_unrecorded(struct database *file, const struct slice_query *que
     return has_any;
 }
 
+/* Annotated runs have no periods. A slice that spans an outage may have samples of it, as after a stall. */
+static void find_outages(const struct slice_query *query, struct slice_findings *findings)
+{
+    for (const struct outage *each = query->outages.items; each < query->outages.items + query->outages.count;
+         each++) {
+        uint64_t from = MAX(each->from, findings->from), until = MIN(each->until, findings->until);
+        uint64_t middle = from / 2 + until / 2;
+        bool is_missing = from < until;
+        for (size_t i = 0; is_missing && i < findings->count; i++)
+            is_missing = middle < findings->slices[i].from || middle > findings->slices[i].until;
+        if (is_missing)
+            add_unrecorded(query, from, until, findings);
+    }
+}
+
 void slice_search(struct database *file, const struct slice_query *query, struct slice_findings *findings)
 {
     findings->cursor = (uint64_t)database_number(file, "SELECT seq FROM sqlite_sequence");
@@ -211,5 +226,6 @@ void slice_search(struct database *file, const struct slice_query *query, struct
         findings->count > 0) {
         findings->from = first;
         findings->until = last;
+        find_outages(query, findings);
     }
 }

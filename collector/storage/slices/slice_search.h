@@ -1,6 +1,7 @@
 /* Which slices a query means, and what is missing from its time. */
 #pragma once
 
+#include "lib/model/snapshot.h"
 #include "storage/slices/slice_file.h"
 
 /* The latest are kept. */
@@ -21,6 +22,7 @@ struct slice_query {
     uint64_t cursor;
     size_t steps;          /* if not 0, it asks for no stacks, but the weights in so many steps of the time */
     struct period present; /* this collector's, which has no start if it profiles only annotated runs */
+    struct outages outages;
 };
 
 enum gap_cause {
