@@ -23,7 +23,6 @@ struct source {
     uint64_t
         next_weight;  /* 0 unless its samples tell the period that follows them, as a software event's do */
     uint64_t counted; /* its events, at the last read */
-    uint64_t weighed; /* those that its samples stood for */
     uint64_t changed; /* when it was opened, or stopped */
     TAILQ_ENTRY(source) link;
 };

@@ -115,7 +115,7 @@ static void weigh(struct source *source, struct record_sample *sample)
 {
     uint64_t following = sample->period;
     sample->period = source->next_weight;
-    source->weighed += source->next_weight;
+    source->sampling->weighed += source->next_weight;
     source->next_weight = following;
 }
 

@@ -207,12 +207,7 @@ uint64_t sampling_event_stop(struct sampling_event *sampling)
 
 double sampling_event_weighed_share(const struct sampling_event *sampling)
 {
-    uint64_t counted = 0, weighed = 0;
-    for (size_t i = 0; i < sampling->count; i++) {
-        counted += sampling->sources[i]->next_weight ? sampling->sources[i]->counted : 0;
-        weighed += sampling->sources[i]->weighed;
-    }
-    return weighed < counted ? (double)weighed / (double)counted : 1;
+    return sampling->weighed < sampling->counted ? (double)sampling->weighed / (double)sampling->counted : 1;
 }
 
 void sampling_event_release(struct sampling_event *sampling)

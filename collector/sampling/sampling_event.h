@@ -14,6 +14,7 @@ struct sampling_event {
     struct sampling_rate rate;
     struct source **sources;
     size_t count;
+    uint64_t counted, weighed; /* of a software event: by its stopped sources, and by its samples */
     bool enabled;
     bool has_chains;
 };

@@ -101,13 +101,13 @@ groups:
             {{ with $labels.pod }}{{ $labels.namespace }}/{{ . }}/{{ end }}{{ $labels.name }}.
           description: It makes them wait over half a second in each second. Move it to other CPUs, or limit it.
       # By image, since a job that is killed may be gone before a scrape. A series that is new, or is
-      # back while the collector was being scraped, counts from 0.
+      # back while all series were being scraped, counts from 0.
       - alert: OciperfOomKill
         expr: >-
           (increase(ociperf_image_oom_kills_total[15m]) > 0
           or (ociperf_image_oom_kills_total unless last_over_time(ociperf_image_oom_kills_total[1d] offset 15m))
           or ((ociperf_image_oom_kills_total unless ociperf_image_oom_kills_total offset 15m)
-          and on (instance) ociperf_build_info offset 15m)) > 0
+          and on (instance) ociperf_series_left_out offset 15m == 0)) > 0
         labels: {severity: warning}
         annotations:
           summary: A container on {{ $labels.instance }} had a process killed for lack of memory.

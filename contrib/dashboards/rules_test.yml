@@ -266,12 +266,16 @@ tests:
   - name: an OOM kill in a series that is back, and none in a host that is
     interval: 1m
     input_series:
-      - series: ociperf_build_info{instance="a"}
-        values: 1x210
+      - series: ociperf_series_left_out{instance="a"}
+        values: 0x210
       - series: ociperf_image_oom_kills_total{instance="a", image="nightly"}
         values: 0x60 _x120 1x30
-      - series: ociperf_build_info{instance="b"}
+      - series: ociperf_series_left_out{instance="c"}
+        values: 0x60 9x120 0x30
+      - series: ociperf_image_oom_kills_total{instance="c", image="left-out"}
         values: 1x60 _x120 1x30
+      - series: ociperf_series_left_out{instance="b"}
+        values: 0x60 _x120 0x30
       - series: ociperf_image_oom_kills_total{instance="b", image="long-ago"}
         values: 1x60 _x120 1x30
     alert_rule_test:

@@ -258,6 +258,17 @@ def test_a_restart_changes_no_rate_and_warns_only_of_its_own_time(continuous, cr
                                                stamp(down + 2), status=1).stderr
 
 
+def test_annotated_runs_keep_their_rate_once_continuous_profiles_are_off(continuous, crun, cli):
+    read_profile(cli, crun.run("burn", 50).id)
+    continuous.stop()
+    continuous.config.write_text("continuous-slice = 1s\n")
+    continuous.start()
+    crun.start("burn", 0, annotations={**PROFILED, "io.ociperf.image": "shop"}).wait_held()
+    first, second, third = next_second(), next_second(), next_second()
+    table = cli("profile", "image:shop", "--since", second, "--until", third, "--base", f"{first}..{second}").stdout
+    assert re.search(r"each second: .* from [3-9]\d\d\.\dms to [3-9]\d\d\.\dms", table) and "missing" not in table
+
+
 def test_a_renamed_container_is_not_titled_with_its_image(continuous, podman, cli):
     id = podman.start("burn", 0, name="web", flags=[]).wait_held().id
     next_second()

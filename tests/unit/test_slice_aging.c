@@ -135,6 +135,7 @@ static void a_name_is_told_of_an_earlier_image_that_has_gone(UNUSED void **state
     for (int is_web = 0; is_web < 2; is_web++) {
         struct slice_findings findings = { 0 };
         query.container = is_web ? latest : other;
+        query.lived_from = is_web ? START + 2 * MINUTE : START + 1;
         slice_search(&file, &query, &findings);
         assert_int_equal(findings.count, 1 + is_web);
         assert_int_equal(findings.gap_count, is_web);

@@ -116,10 +116,11 @@ static void observe(const struct observation *observation, void *userdata)
         recording->subscription = NULL;
         profile_header_extend(&recording->header);
         if (observation->weighed_share < WEIGHED_SHARE_MIN)
-            warnings_add(&recording->header.warnings,
-                         "the samples stand for only %.0f%% of the events, which came in bursts: raise the "
-                         "frequency, or record for longer",
-                         100 * observation->weighed_share);
+            warnings_add(&recording->header.warnings, "the samples stand for only %.0f%% of the events%s",
+                         100 * observation->weighed_share,
+                         recording->header.lost > 0
+                             ? ""
+                             : ", which came in bursts: raise the frequency, or record for longer");
     }
     if (observation->type != OBSERVED_END && observation->type != OBSERVED_FLUSH) {
         if (recording->sleepers && observation->record)

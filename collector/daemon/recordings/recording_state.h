@@ -30,6 +30,7 @@ struct recordings {
 struct slicing {
     struct slice_span open; /* it has no end until something is in it */
     uint64_t last_cut;
+    bool has_stored;
     size_t warnings_of_start; /* so many of the header's are only for its first slice */
     uint64_t samples_awaited; /* in those that are cut, which the worker has yet to send */
     size_t awaited;

@@ -40,7 +40,7 @@ static void destroy(struct slice_merger *merger)
 static void work_on_file(struct slice_work *work, struct database *file)
 {
     struct slice_merger *merger = (struct slice_merger *)work;
-    if (merger->merge.count > 0)
+    if (merger->merge.count > 0 && !work->is_new_file)
         slice_aging_replace(file, &merger->merge, &merger->stacks);
     slice_merge_release(&merger->merge);
     buffer_release(&merger->stacks);

@@ -11,7 +11,7 @@ static void store(struct recording *recording, const struct slice_span *span, co
     header.until = span->until;
     header.lost = header.lost_elsewhere = span->lost;
     header.has_slices = false;
-    if (recording->slicing.warnings_of_start > 0 && span->from > recording->header.from) {
+    if (recording->slicing.warnings_of_start > 0 && recording->slicing.has_stored) {
         header.warnings.texts += recording->slicing.warnings_of_start;
         header.warnings.count -= recording->slicing.warnings_of_start;
     }
@@ -24,6 +24,7 @@ static void store(struct recording *recording, const struct slice_span *span, co
                                     span->until,
                                     span->weight,
                                     .part = profile_part_new(&header, stacks, false) };
+    recording->slicing.has_stored = true;
     slice_store_put(recording->recordings->parts.slices, slice);
 
     /* What still holds is said again, and a week's slices must not all tell of one bad moment. */

@@ -187,12 +187,20 @@ static int read_bounds(json_object *body, struct history_query *query, struct er
     return read_time(body, "since", &query->since, error) ?: read_time(body, "until", &query->until, error);
 }
 
+static bool is_asked_for(struct outage outage, const struct history_query *query, uint64_t wall,
+                         uint64_t steady)
+{
+    return (!query->since || outage.until + steady >= query->since + wall) &&
+           (!query->until || outage.from + steady <= query->until + wall);
+}
+
+/* Outages are on the wall clock, and the query on the steady one. Each may be from before a step, or after.
+ */
 static void put_outages(const struct outages *outages, const struct history_query *query, struct buffer *out)
 {
-    uint64_t wall = clock_wall(), steady = steady_clock_now(); /* the outages' clock, and the query's */
     for (size_t i = 0; i < outages->count; i++) {
-        if ((query->since && outages->items[i].until + steady < query->since + wall) ||
-            (query->until && outages->items[i].from + steady > query->until + wall))
+        if (!is_asked_for(outages->items[i], query, 0, 0) &&
+            !is_asked_for(outages->items[i], query, clock_wall(), steady_clock_now()))
             continue;
         json_open_object(out, NULL);
         json_put_string(out, "type", "outage");

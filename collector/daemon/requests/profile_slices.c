@@ -55,6 +55,10 @@ void slice_reply_free(struct slice_reply *reply)
 static void read_page(struct slice_work *work, struct database *file)
 {
     struct slice_reply *reply = (struct slice_reply *)work;
+    if (reply->has_searched && work->is_new_file) {
+        file->failure = FAIL(&file->error, -EIO, "it was damaged, and has just been replaced");
+        return;
+    }
     if (!reply->has_searched)
         slice_search(file, &reply->query, &reply->findings);
     reply->has_searched = true;

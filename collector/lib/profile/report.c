@@ -17,6 +17,7 @@ struct profile_report *profile_report_new(void)
 
 struct run_time {
     uint64_t from, until;
+    uint64_t covered; /* by its parts, though gaps of continuous profiles may lie there */
     uint64_t missing;
 };
 
@@ -116,7 +117,8 @@ static void count_run(struct profile_report *report, json_object *header, struct
         must_format("%ju %ju %s", (uintmax_t)uid, (uintmax_t)started, json_string(container, "id") ?: "");
     struct run_time *known = table_get(&report->run_keys, key, strlen(key));
     if (known)
-        *known = (struct run_time){ MIN(known->from, time.from), MAX(known->until, time.until), 0 };
+        *known = (struct run_time){ MIN(known->from, time.from), MAX(known->until, time.until),
+                                    add_up(known->covered, time.covered), 0 };
     else
         table_put(&report->run_keys, key, strlen(key), must_copy(&time, sizeof time));
     report->runs = report->run_keys.count;
@@ -193,7 +195,7 @@ int profile_report_merge(struct profile_report *report, json_object *header, con
     report->lost_in_rings = add_up(report->lost_in_rings, lost - MIN(lost, lost_elsewhere));
     report->stack_size = MAX(report->stack_size, stack_size);
     report->has_running |= json_boolean(header, "running");
-    count_run(report, header, (struct run_time){ from, until, 0 });
+    count_run(report, header, (struct run_time){ from, until, until - from, 0 });
     keep_shared_labels(report, header);
     add_warnings(report, header);
     return 0;
@@ -247,12 +249,18 @@ const char *profile_report_container_of(const struct profile_report *report,
     return known ? known->name : report->keeps_containers ? "[unknown]" : NULL;
 }
 
+static uint64_t time_of(const struct run_time *run)
+{
+    uint64_t span = run->until - run->from;
+    return MAX(span - MIN(span, run->missing), MIN(span, run->covered));
+}
+
 /* An image's seconds are those of its containers, however many ran at once and whenever none did. */
 double profile_report_divisor(const struct profile_report *side, bool is_by_second)
 {
     uint64_t time = side->asked_image ? 0 : side->sampled_time;
     struct table_cursor cursor = { 0 };
     for (const struct run_time *run; side->asked_image && (run = table_next(&side->run_keys, &cursor));)
-        time = add_up(time, run->until - run->from - MIN(run->missing, run->until - run->from));
+        time = add_up(time, time_of(run));
     return is_by_second ? clock_seconds(MAX(time, MILLISECOND)) : (double)MAX(side->runs, 1U);
 }

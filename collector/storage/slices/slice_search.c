@@ -117,8 +117,9 @@ static bool may_have_run(const struct slice_query *query, const char *image)
 {
     const char *own = query->container->image;
     size_t length = repository_length(own);
-    return query->by_name ? length == repository_length(image) && strncmp(own, image, length) == 0
-                          : strcmp(own, image) == 0;
+    return query->by_name && query->from < query->lived_from
+               ? length == repository_length(image) && strncmp(own, image, length) == 0
+               : strcmp(own, image) == 0;
 }
 
 static uint64_t find_removed_until(struct database *file, const struct slice_query *query)
@@ -220,9 +221,9 @@ void slice_search(struct database *file, const struct slice_query *query, struct
     add_gap(findings, query->container && !query->from ? query->lived_from : findings->from, removed_until,
             GAP_REMOVED);
     bool is_continuous = query->kinds & 1U << SLICE_CONTINUOUS &&
-                         (has_continuous || !query->container || findings->count == 0);
-    if (!(is_continuous &&
-          find_unrecorded(file, query, MAX(findings->from, removed_until), findings->until, findings)) &&
+                         (has_continuous || (!query->container && !query->image) || findings->count == 0);
+    if (!(is_continuous && find_unrecorded(file, query, MAX(findings->from, MIN(removed_until, first)),
+                                           findings->until, findings)) &&
         findings->count > 0) {
         findings->from = first;
         findings->until = last;

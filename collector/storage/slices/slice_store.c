@@ -23,6 +23,7 @@ struct slice_store {
     struct period period;
     bool has_news, is_closing;
     int last_failure;
+    uint64_t replaced; /* when the file last was, on the wall clock; only the thread uses it */
 };
 
 struct store_job {
@@ -40,6 +41,8 @@ struct store_job {
 static int write_once(struct store_job *job)
 {
     struct database file;
+    if (job->period.from > 0)
+        job->period.from = MAX(job->period.from, job->store->replaced);
     slice_file_open(&file, job->store->path, true);
     database_execute(&file, "BEGIN IMMEDIATE");
     slice_file_add(&file, &job->slices, job->period);
@@ -49,19 +52,19 @@ static int write_once(struct store_job *job)
     return database_close(&file);
 }
 
-static void set_aside(const char *path, const struct error *damage)
+static void set_aside(struct slice_store *store, const struct error *damage)
 {
-    AUTO_FREE char *aside = must_format("%s.unusable", path);
-    log_error("%s is damaged, and is kept as %s: %s", path, aside, damage->text);
-    rename(path, aside);
+    AUTO_FREE char *aside = must_format("%s.unusable", store->path);
+    log_error("%s is damaged, and is kept as %s: %s", store->path, aside, damage->text);
+    rename(store->path, aside);
+    store->replaced = clock_wall();
 }
 
 static int write_slices(struct store_job *job)
 {
     int r = write_once(job);
     if (r == -EBADMSG) {
-        set_aside(job->store->path, &job->error);
-        job->period.from = 0;
+        set_aside(job->store, &job->error);
         r = write_once(job) ?: -EBADMSG;
     }
     if (r == -EIO && job->is_last) {
@@ -80,13 +83,15 @@ static void run_job(struct job *base)
         return;
     struct database file;
     slice_file_open(&file, job->store->path, false);
+    job->work->is_new_file = job->work->file_replaced != job->store->replaced;
+    job->work->file_replaced = job->store->replaced;
     job->work->run(job->work, &file);
     job->work->error = file.error;
     job->work->failure = database_close(&file);
 
     /* No write may reach that page for days, while it stops all merging. */
     if (job->work->failure == -EBADMSG && job->failure == 0) {
-        set_aside(job->store->path, &job->work->error);
+        set_aside(job->store, &job->work->error);
         job->failure = -EBADMSG;
     }
 }

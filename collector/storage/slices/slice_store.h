@@ -36,6 +36,8 @@ size_t slice_store_refused(const struct slice_store *store);
 struct slice_work {
     void (*run)(struct slice_work *work, struct database *file); /* on the thread, after all that was put */
     void (*finish)(struct slice_work *work);                     /* on the loop, in any case */
+    bool is_new_file;       /* since its last run, so the numbers of parts that it has are void */
+    uint64_t file_replaced; /* the store's note */
     int failure;
     struct error error;
 };
