@@ -32,6 +32,14 @@ def test_an_image_without_its_command_does_not_pass(collector, engine, cli):
     assert "failed" in cli("diff", "image:good", "image:bad", *GATE, status=1).stderr
 
 
+def test_a_job_that_was_killed_at_its_timeout_does_not_pass(collector, crun, cli):
+    crun.start("hold", "faults", 5000, annotations=of_image("good")).wait_held().wait()
+    hung = crun.start("hold", "faults", 5000, annotations=of_image("bad")).wait_held()
+    crun.command("kill", hung.id, "KILL")
+    hung.wait(137)
+    assert "was stopped, while other runs" in cli("diff", "image:good", "image:bad", *GATE, status=1).stderr
+
+
 def test_exits_and_failed_runs_outlive_the_collector(collector, crun, cli):
     container = crun.start("sh", "-c", "read line; exit 3", id="job", annotations=of_image("shop"))
     assert cli.wait_run("job")["exit"] is None
@@ -76,7 +84,7 @@ def test_a_stop_stands_when_the_pid_namespace_ends_first(collector, crun, cli):
         [pids] = [each for each in config["linux"]["namespaces"] if each["type"] == "pid"]
         pids["path"] = f"/proc/{first.pid}/ns/pid"
 
-    slow = crun.start("sh", "-c", "trap '' TERM; hold", edit=share_pids).wait_held()
+    slow = crun.start("sh", "-c", "trap '' TERM; echo held; sleep 1000", edit=share_pids).wait_held()
     crun.command("kill", slow.id, "TERM")
     first.release()
     slow.wait(137)

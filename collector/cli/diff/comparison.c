@@ -123,6 +123,25 @@ static void survey_side(struct comparison *comparison, size_t which)
                  side->image_id_count, ids.data);
 }
 
+/* A service is always stopped. A job that is, as at a timeout, has not done the same work as the others. */
+static void judge_stops(struct pairing *pairing)
+{
+    json_object *stopped = NULL;
+    bool has_finished = false;
+    for (const struct selection *side = pairing->sides; side < pairing->sides + SIDE_COUNT; side++) {
+        for (size_t i = 0; i < side->count; i++) {
+            struct shown_exit ending;
+            if (!run_exit_of(side->runs[i], &ending) || ending.has_failed)
+                continue;
+            stopped = ending.was_stopped ? side->runs[i] : stopped;
+            has_finished |= !ending.was_stopped;
+        }
+    }
+    if (stopped && has_finished)
+        warnings_add(&pairing->flaws, "%.128s was stopped, while other runs ended by themselves",
+                     run_full_name(stopped).text);
+}
+
 static void note_common_runs(struct comparison *comparison)
 {
     const struct reply *before = &comparison->sides[BEFORE].reply, *after = &comparison->sides[AFTER].reply;
@@ -178,6 +197,7 @@ void comparison_make(struct comparison *comparison)
     note_common_runs(comparison);
     for (size_t i = 0; i < comparison->pairing_count; i++) {
         struct pairing *pairing = &comparison->pairings[i];
+        judge_stops(pairing);
         for (size_t j = 0; j < pairing->metric_count; j++)
             for (size_t side = 0; side < SIDE_COUNT; side++)
                 pairing->metrics[j].sides[side] = spread_of(&pairing->sides[side], &pairing->metrics[j]);
