@@ -43,7 +43,7 @@ static bool work_on_sample(struct session *session, const struct worker_record *
 {
     struct process *process = processes_meet(&session->processes, &sample->record);
     struct span chain;
-    if (!earlier_mappings_add(session, process, &sample->record))
+    if (!earlier_mappings_add(session, process, &sample->record, sample->process_name))
         return false;
     /* Not only afterwards: a first stack waits for its files, and a runtime's take long to read. */
     if (sample->chain == CHAIN_NONE)

@@ -1,5 +1,6 @@
 #include "worker/earlier_mappings.h"
 
+#include "lib/base/text.h"
 #include "worker/fetch.h"
 #include "worker/listing.h"
 
@@ -15,22 +16,22 @@ static bool needs_listing(const struct process *process, const struct record *sa
  * A listing tells of the moment when it was read, and the sample is earlier. The records in between say what
  * of it was not there yet: all of it if the process was replaced, else what they mapped.
  */
-static bool was_replaced(const struct session *session, pid_t pid, uint64_t until)
+static const struct message *find_replacement(const struct session *session, pid_t pid, uint64_t until)
 {
     const struct waiting_message *waiting;
     STAILQ_FOREACH(waiting, &session->waiting, link)
     {
         const struct record *record = message_record(&waiting->message);
         if (waiting->message.type == WORKER_BLIND)
-            return true;
+            return &waiting->message;
         if (record && record->time > until)
             break;
         if (record && record->pid == pid &&
             ((record->type == RECORD_COMM && record->is_exec) ||
              (record->type == RECORD_FORK && record->parent.pid != pid)))
-            return true;
+            return &waiting->message;
     }
-    return false;
+    return NULL;
 }
 
 static bool was_mapped_since(const struct session *session, pid_t pid, const struct record *listed)
@@ -49,12 +50,18 @@ static bool was_mapped_since(const struct session *session, pid_t pid, const str
     return false;
 }
 
-static void adopt(struct session *session, struct process *process, const struct listing *listing)
+static void adopt(struct session *session, struct process *process, const struct listing *listing,
+                  const char *name)
 {
     const struct buffer *lines = &listing->executable;
     process->complete = true;
-    if (was_replaced(session, process->pid, listing->time))
+    const struct message *replacement = find_replacement(session, process->pid, listing->time);
+    if (replacement) {
+        /* It came from outside, and executed a program before even its name could be read. */
+        const struct record *record = message_record(replacement);
+        process->is_runtime = !*name && record && record->type == RECORD_COMM;
         return;
+    }
     for (size_t at = 0; at < lines->length; at += strlen(lines->data + at) + 1) {
         struct record record = record_of_maps_line(lines->data + at, listing->time);
         if (!was_mapped_since(session, process->pid, &record))
@@ -81,8 +88,12 @@ static void ask_ahead(struct session *session)
     }
 }
 
-bool earlier_mappings_add(struct session *session, struct process *process, const struct record *sample)
+bool earlier_mappings_add(struct session *session, struct process *process, const struct record *sample,
+                          const char *name)
 {
+    /* For an exec, a runtime enters from the host, whose files are out of reach. */
+    if (!process->complete && (text_after(name, "runc:[") || text_equal(name, "crun")))
+        process->complete = process->is_runtime = true;
     if (!needs_listing(process, sample) || sample->time < session->blind_until)
         return true;
 
@@ -102,6 +113,6 @@ bool earlier_mappings_add(struct session *session, struct process *process, cons
     }
     /* An exec that no record tells of yet would lend the new program's names to the old one's samples. */
     if (has_caught_up || listing->is_same_program)
-        adopt(session, process, listing);
+        adopt(session, process, listing, name);
     return true;
 }

@@ -3,5 +3,7 @@
 
 #include "worker/session.h"
 
-/* Gives them to the process, if they can be known. False if the sample must wait for them. */
-bool earlier_mappings_add(struct session *session, struct process *process, const struct record *sample);
+/* Gives them to the process, if they can be known. False if the sample must wait for them.
+ * `name` is the process's, or "". */
+bool earlier_mappings_add(struct session *session, struct process *process, const struct record *sample,
+                          const char *name);

@@ -179,6 +179,14 @@ def test_an_image_merges_its_ended_and_running_runs_alone(collector, crun, cli):
     assert "shop:3" in cli("profile", "--image", "shop:3", status=1).stderr
 
 
+def test_an_exec_shows_runcs_work_as_the_runtimes(collector, runc, cli):
+    container = runc.start("hold", annotations={**PROFILED, "io.ociperf.frequency": "4999"}).wait_held()
+    for _ in range(10):
+        runc.command("exec", container.id, "/bin/burn", 5)
+    profile = read_profile(cli, container.wait().id)
+    assert profile.weight("[cut stack]") < 0.1 * profile.total and "warning" not in profile.messages
+
+
 def test_page_faults_are_weighed_in_events(collector, crun, cli):
     container = crun.start("sh", "-c", "echo held; faults 1000000000").wait_held()
     before = cli.count(container.id)

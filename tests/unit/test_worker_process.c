@@ -191,7 +191,7 @@ static size_t mappings_from_late_listing(bool is_same_program, uint64_t latest_t
     session->waiting_reports = 1;
 
     struct process *process = processes_meet(&session->processes, &sample);
-    assert_true(earlier_mappings_add(session, process, &sample));
+    assert_true(earlier_mappings_add(session, process, &sample, "a"));
     size_t count = process->mapping_count;
     session_free(session);
     return count;
@@ -214,12 +214,12 @@ static void a_listing_that_failed_is_asked_for_again_after_a_pause(UNUSED void *
     listings_put(&session->listings, 7, -ETIMEDOUT, 2, false);
     session->latest_time = 3;
 
-    assert_true(earlier_mappings_add(session, process, &sample));
+    assert_true(earlier_mappings_add(session, process, &sample, "a"));
     assert_int_equal(session->warnings, 1);
     sample.time = SECOND;
-    assert_true(earlier_mappings_add(session, process, &sample));
+    assert_true(earlier_mappings_add(session, process, &sample, "a"));
     sample.time = MINUTE;
-    assert_false(earlier_mappings_add(session, process, &sample)); /* it waits for the opener */
+    assert_false(earlier_mappings_add(session, process, &sample, "a")); /* it waits for the opener */
     session_free(session);
     channel_release(&worker.channel);
 }
