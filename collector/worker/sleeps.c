@@ -65,7 +65,7 @@ static uint32_t mark(struct session *session, const char *name)
 void sleeps_add(struct session *session, const struct worker_slept *slept)
 {
     struct held_stack *held = table_get_number(&session->held, (uint64_t)slept->tid);
-    uint32_t own_frames[2] = { 0, mark(session, "[stack not recorded]") },
+    uint32_t own_frames[2] = { 0, mark(session, PROFILE_UNRECORDED) },
              *frames = held ? held->frames : own_frames;
     static const struct lookup *const no_lookups[2];
     const struct lookup *const *lookups = held ? held->lookups : no_lookups;

@@ -29,6 +29,18 @@ def sides(socket_path):
         yield answer_with
 
 
+def test_a_name_in_several_files_shows_the_one_with_the_most(sides, cli):
+    light, heavy = (Stack([Frame("main", file)], samples) for file, samples in (("/a", 100), ("/b", 300)))
+    for after in ([light, heavy], [heavy, light]):
+        sides(part([light]), part(after))
+        assert re.search(r"\+3.00s +b +main", cli("profile", "new", "--base", "old").stdout)
+
+
+def test_time_without_a_stack_gets_a_hint(sides, cli):
+    sides(b"", part([Stack(["poll"], 100), Stack([Frame("[stack not recorded]", "[off-cpu]")], 300)]))
+    assert "75.0% of the time has no stack" in cli("profile", "new").stdout
+
+
 def test_the_table_has_gains_then_losses_and_marks_chance(sides, cli):
     sides(part(BEFORE), part(AFTER))
     table = cli("profile", "new", "--base", "old").stdout

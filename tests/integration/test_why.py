@@ -46,6 +46,10 @@ NO_WAIT = {"cpu_wait_seconds": None, "delayed_by": None}
 CASES = {
     "busy": (figures(9, behind={"host": 0.5}), "cpu-bound", "0.90 CPUs"),
     "busy, with one thread on the disk": (figures(160, io=10), "cpu-bound", "ociperf profile web"),
+    "computes in parallel, and sleeps": (figures(6), "cpu-bound", "also slept for at least 40%"),
+    "fails": (figures(9, state="ended", exit={"code": 3, "signal": None, "stopped": False}), "cpu-bound",
+              "failed, with exit code 3"),
+    "was profiled": (figures(9, state="ended", profiled=True), "cpu-bound", "goes: `ociperf profile web`"),
     "idle": (figures(0.001, behind={"host": 0.02}), "sleeping", "99%"),
     "wakes idle CPUs": (figures(0.5, p99=0.0002, behind={"other": 1.5}), "sleeping", "80%"),
     "sleeps, but waits long": (figures(0.1, behind={"hog": 0.3}), "neighbour", "Move 'hog'"),

@@ -20,6 +20,8 @@
 /* A run's elapsed time has the runtime's start and end in it, which look like sleep. */
 #define RUNTIME_SECONDS 0.25
 
+#define SLEEP_WORTH_TELLING 0.25
+
 #define IPC_FALL 0.9
 #define CYCLES_LEAST 1000000
 
@@ -86,8 +88,8 @@ static const char *shell_word(const char *name)
 
 static void advise_profile(json_object *run, bool is_off_cpu, struct buffer *out)
 {
-    if (has_ended(run))
-        buffer_add_format(out, "run it with the annotation io.ociperf.profile=%s, then ",
+    if (has_ended(run) && (is_off_cpu || !json_boolean(run, "profiled")))
+        buffer_add_format(out, "run it with the annotation io.ociperf.profile=%s if it lacked that, then ",
                           is_off_cpu ? "off-cpu" : "cpu");
     buffer_add_format(out, "`ociperf profile %s%s%s`.", shell_word(run_full_name(run).text),
                       is_off_cpu ? " --off-cpu" : "", has_ended(run) ? "" : " --duration 10s");
@@ -220,6 +222,12 @@ static void say_unhindered(json_object *run, const struct times *times, struct d
                           figure_decimal(times->cpu / times->elapsed, 2).text);
         buffer_add_text(&out->next_step, "See where the time goes: ");
         advise_profile(run, false, &out->next_step);
+        /* Threads that computed at once leave more of the time to sleep than this. */
+        if (asleep >= MAX(SLEEP_WORTH_TELLING * times->elapsed, RUNTIME_SECONDS) && !run_is_partial(run)) {
+            buffer_add_format(&out->summary, " It also slept for at least %d%% of the time.",
+                              (int)(100 * asleep / times->elapsed));
+            buffer_add_text(&out->next_step, " An off-CPU profile shows where it slept.");
+        }
     } else if (run_is_partial(run)) {
         say_partial(out);
     } else if (has_ended(run) && asleep < RUNTIME_SECONDS) {
@@ -298,6 +306,10 @@ struct diagnosis diagnose(json_object *run)
     } else if (!lacks(run, MEASURE_ELAPSED, &out) && !lacks(run, MEASURE_CPU_TIME, &out)) {
         weigh(run, &times, &out);
     }
+
+    struct shown_exit ending;
+    if (run_exit_of(run, &ending) && ending.has_failed && !(measure(run, MEASURE_OOM_KILLS) > 0))
+        buffer_add_format(&out.summary, " It failed, with exit code %u.", ending.code);
     return out;
 }
 

@@ -20,7 +20,8 @@ enum side {
 
 /* Weights are for a run, or a second. */
 struct change {
-    char *name, *file;
+    char *name, *file; /* of several files, that with the most */
+    double most;
     double self[SIDES], total[SIDES];
     double variance; /* of the change of `self` */
     double key;      /* the change that orders them */
@@ -73,6 +74,11 @@ static void add_side(struct changes *changes, const struct profile_report *repor
             continue;
         struct change *change = change_of(changes, each);
         double self = (double)each->self / divisor;
+        if (self > change->most && (side == NEW || change->total[NEW] == 0)) {
+            free(change->file);
+            change->file = must_strdup(file_short_name(each->file));
+            change->most = self;
+        }
         change->self[side] += self;
         change->total[side] += (double)each->total / divisor;
         change->variance += self * self / (double)MAX(each->self_samples, 1U);

@@ -21,6 +21,9 @@
 /* The file of the frames that stand for what did not fit. */
 #define PROFILE_LIMIT_FILE "[limit]"
 
+/* The name of the only frame of a sleep whose stack was not copied. */
+#define PROFILE_UNRECORDED "[stack not recorded]"
+
 struct profile_frame {
     const char *name;     /* NULL if it has none: it is shown by its file and offset */
     const char *file;     /* a path in the container, or such as "[kernel]", "[vdso]", "[jit]", "[unknown]" */

@@ -26,7 +26,7 @@ struct lacks {
 
 struct census {
     struct lacks cut, unnamed;
-    double limited, frames;
+    double limited, unrecorded, frames;
 };
 
 /* A profile's texts are interned, so `key` may be the address of one. */
@@ -67,6 +67,9 @@ static struct census take_census(const struct profile *profile)
             count_lack(&census.cut,
                        stack->cut_cause == CUT_BY_RULES ? (uintptr_t)outermost : stack->cut_cause, outermost,
                        entry);
+        if (text_equal(profile_frame_at(profile, stack->frames[stack->depth - 1])->name ?: "",
+                       PROFILE_UNRECORDED))
+            census.unrecorded += (double)entry->weight;
         census.limited += is_limited ? (double)entry->weight : 0;
     }
     return census;
@@ -104,6 +107,11 @@ struct profile_quality profile_quality_of(const struct profile_report *report)
         remedy_cut(report, census.cut.worst->heaviest, census.cut.worst->file, hints);
     if (census.unnamed.worst && quality.unnamed >= SHARE_WORTH_A_HINT)
         remedy_unnamed(report, census.unnamed.worst->heaviest, census.unnamed.worst->file, hints);
+    if (census.unrecorded / weight >= SHARE_WORTH_A_HINT)
+        warnings_add(hints,
+                     "%.1f%% of the time has no stack, so the functions that slept then have too small a "
+                     "share: raise the frequency",
+                     percent(census.unrecorded / weight));
     if (census.limited > 0)
         warnings_add(hints,
                      "%.1f%% of the weight came after the profile had all the stacks or functions that it "

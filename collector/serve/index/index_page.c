@@ -6,6 +6,7 @@
 #include "lib/client/diagnosis.h"
 #include "lib/client/run_object.h"
 #include "lib/protocol/protocol.h"
+#include "lib/terminal/figure.h"
 #include "lib/text/base64.h"
 #include "lib/text/parse.h"
 #include "serve/index/overview.h"
@@ -209,9 +210,12 @@ static void put_rows(struct buffer *out, const struct overview *overview, uint64
         put_page_link(out, overview, page - 1, "Previous");
     if (end < overview->count)
         put_page_link(out, overview, page + 1, "Next");
-    buffer_add_text(out, "</nav>\n<table>\n<tr><th>Name<th>Image<th>State<th>Verdict"
-                         "<th class=\"number\">CPU seconds<th>CPU over this time"
-                         "<th class=\"number\">Peak CPUs<th>Record now\n");
+    buffer_add_format(
+        out,
+        "</nav>\n<table>\n<tr><th>Name<th>Image<th>State<th>Verdict"
+        "<th class=\"number\">CPU seconds<th>CPU over this time"
+        "<th class=\"number\">Most CPUs over %s<th>Record now\n",
+        figure_span(clock_seconds(overview->times.until - overview->times.since) / CHART_STEPS).text);
     for (size_t i = first; i < end; i++)
         put_row(out, overview, overview->rows[i]);
     buffer_add_text(out, "</table>\n");
