@@ -6,7 +6,6 @@
 #include "lib/kernel/perf_event.h"
 #include "sampling/build_id_probe.h"
 #include "sampling/decode.h"
-#include "sampling/sampling_event.h"
 
 #include <sys/ioctl.h>
 
@@ -147,8 +146,6 @@ uint64_t ring_set_stop_source(struct ring_set *rings, struct source *source)
     if (source->fd < 0)
         return 0;
     uint64_t lost = read_new_losses(source);
-    if (source->next_weight > 0)
-        source->sampling->counted += source->counted;
     close_fd(&source->fd);
     source->changed = clock_monotonic();
     TAILQ_REMOVE(&source->cpu_ring->sources, source, link);

@@ -108,6 +108,15 @@ int sampling_event_open(struct sampling_event *sampling, int cgroup_fd, struct e
     return r;
 }
 
+/* Gives its losses that were not told yet. */
+static uint64_t stop_source(struct sampling_event *sampling, struct source *source)
+{
+    bool adds_up = source->fd >= 0 && source->next_weight > 0;
+    uint64_t lost = ring_set_stop_source(sampling->rings, source);
+    sampling->counted += adds_up ? source->counted : 0;
+    return lost;
+}
+
 static void free_spent_sources(struct sampling_event *sampling)
 {
     uint64_t progress = backlog_progress(&sampling->rings->backlog);
@@ -145,7 +154,7 @@ static int follow_cpu(struct sampling_event *sampling, int cgroup_fd, const stru
             error, -EMFILE,
             "sampling has used up its descriptors: raise the collector's limit (LimitNOFILE, ulimit -n)");
 
-    uint64_t lost = old ? ring_set_stop_source(rings, old) : 0;
+    uint64_t lost = old ? stop_source(sampling, old) : 0;
     if (lost > 0)
         ring_set_tell_loss(rings, old, lost);
 
@@ -192,7 +201,7 @@ int sampling_event_retune(struct sampling_event *sampling, int cgroup_fd, struct
         return r;
     }
     for (size_t i = 0; i < old_count; i++)
-        *ret_lost += ring_set_stop_source(sampling->rings, sampling->sources[i]);
+        *ret_lost += stop_source(sampling, sampling->sources[i]);
     sampling_event_enable(sampling);
     return 0;
 }
@@ -201,7 +210,7 @@ uint64_t sampling_event_stop(struct sampling_event *sampling)
 {
     uint64_t lost = 0;
     for (size_t i = 0; i < sampling->count; i++)
-        lost += ring_set_stop_source(sampling->rings, sampling->sources[i]);
+        lost += stop_source(sampling, sampling->sources[i]);
     return lost;
 }
 

@@ -2,7 +2,7 @@
 
 #include "lib/base/text.h"
 #include "worker/fetch.h"
-#include "worker/listing.h"
+#include "worker/processes/listing.h"
 
 #define LISTINGS_AHEAD_MAX 256
 #define FAILED_LISTING_PAUSE (10 * SECOND)

@@ -4,7 +4,7 @@
 #include "lib/kernel/registers.h"
 #include "lib/protocol/packet.h"
 #include "worker/late_names.h"
-#include "worker/listing.h"
+#include "worker/processes/listing.h"
 #include "worker/symbolizer_link.h"
 
 #include <lzma.h>

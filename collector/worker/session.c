@@ -2,7 +2,7 @@
 
 #include "lib/base/memory.h"
 #include "lib/text/warnings.h"
-#include "worker/listing.h"
+#include "worker/processes/listing.h"
 
 #include <stdarg.h>
 

@@ -5,7 +5,7 @@
 #include "lib/protocol/channel.h"
 #include "lib/protocol/worker_protocol.h"
 #include "worker/names/running_kernel.h"
-#include "worker/process.h"
+#include "worker/processes/process.h"
 #include "worker/slices/slice.h"
 
 /* What all sessions share. */
@@ -72,7 +72,7 @@ struct session {
     uint64_t latest_time; /* of the records that have come */
     uint64_t blind_until;
     uint64_t report_asked; /* when the report that waits for JIT maps came up; or 0 */
-    struct table listings; /* worker/listing.h */
+    struct table listings; /* worker/processes/listing.h */
 };
 
 struct session *session_new(struct worker *worker, uint64_t id, const struct worker_begin *begin);

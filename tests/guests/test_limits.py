@@ -89,9 +89,8 @@ def test_cgroups_below_a_limit_are_throttled_once(product, record_property, cont
                       f"ociperf add --cgroup {pod} --name pod")
 
     def spin_in_both():
-        product.guest.run(f"for each in a b; do\n"
-                          f"sh -c \"echo 0 >{ROOT}{pod}/$each/cgroup.procs; exec {CONTAINER_ROOT}/bin/spin 300\" &\n"
-                          "done; wait")
+        spin = f"echo 0 >{ROOT}{pod}/$each/cgroup.procs; exec {CONTAINER_ROOT}/bin/spin 300"
+        product.guest.run(f'for each in a b; do sh -c "{spin}" & done; wait')
         return product.stat("pod")
 
     throttled = spin_in_both()
@@ -113,9 +112,11 @@ def test_a_memory_limit_that_was_raised_is_not_stored(product):
                                resources={"memory": {"limit": 16 * MIB}})
     assert product.stat(id)["memory_limit_bytes"] == 16 * MIB
     product.guest.run(f"echo {64 * MIB} >{ROOT}{pod}/{id}/memory.max; touch {CONTAINER_ROOT}/go\n"
-                      f"while grep -q . {ROOT}{pod}/{id}/cgroup.procs; do sleep 0.1; done; rm {CONTAINER_ROOT}/go")
+                      f"while grep -q . {ROOT}{pod}/{id}/cgroup.procs; do sleep 0.1; done\n"
+                      f"rm {CONTAINER_ROOT}/go")
     run = product.stat(id)
-    assert run["state"] == "ended" and 32 * MIB < run["peak_memory_bytes"] < run["memory_limit_bytes"] == 64 * MIB
+    assert run["state"] == "ended"
+    assert 32 * MIB < run["peak_memory_bytes"] < run["memory_limit_bytes"] == 64 * MIB
 
 
 def test_nobody_is_blamed_for_time_throttled(either):

@@ -171,8 +171,7 @@ def cpus_in_use(cli, *arguments):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("ring_size, is_missing", [("64KiB", True), ("64MiB", False)])
-def test_the_time_in_which_it_stood_still_is_missing_once_a_ring_is_full(unstarted_collector, crun, cli, ring_size,
-                                                                        is_missing):
+def test_a_stall_is_missing_once_a_ring_is_full(unstarted_collector, crun, cli, ring_size, is_missing):
     collector = unstarted_collector.start("--continuous-frequency", "99", "--ring-size", ring_size)
     container = crun.start("burn", 0).wait_held()
     pool = ThreadPoolExecutor()
@@ -216,9 +215,10 @@ def test_python_gets_its_frames_back_after_its_inspectors_kept_dying(continuous,
 
 
 @pytest.mark.slow
-def test_a_symbolizer_is_replaced_if_it_holds_programs_that_have_gone_or_dies(continuous, cli, cgroup, folder):
+def test_a_symbolizer_is_replaced_if_its_programs_have_gone_or_it_dies(continuous, cli, cgroup, folder):
     (folder / "job.c").write_text(
-        "#include <time.h>\nstatic inline void inlined(void) { for (volatile int i = 0; i < 1000000; i++); }\n"
+        "#include <time.h>\n"
+        "static inline void inlined(void) { for (volatile int i = 0; i < 1000000; i++); }\n"
         "int main(int count, char **words) { while (count > 1 || clock() < 30000) inlined(); }\n")
     run(require("gcc"), "-O2", "-g", "job.c", "-o", "job", cwd=folder)
     cli("add", "--cgroup", cgroup.path, "--name", "runner")
@@ -265,8 +265,10 @@ def test_annotated_runs_keep_their_rate_once_continuous_profiles_are_off(continu
     continuous.start()
     crun.start("burn", 0, annotations={**PROFILED, "io.ociperf.image": "shop"}).wait_held()
     first, second, third = next_second(), next_second(), next_second()
-    table = cli("profile", "image:shop", "--since", second, "--until", third, "--base", f"{first}..{second}").stdout
-    assert re.search(r"each second: .* from [3-9]\d\d\.\dms to [3-9]\d\d\.\dms", table) and "missing" not in table
+    table = cli("profile", "image:shop", "--since", second, "--until", third,
+                "--base", f"{first}..{second}").stdout
+    assert re.search(r"each second: .* from [3-9]\d\d\.\dms to [3-9]\d\d\.\dms", table)
+    assert "missing" not in table
 
 
 def test_a_renamed_container_is_not_titled_with_its_image(continuous, podman, cli):

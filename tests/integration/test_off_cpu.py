@@ -129,5 +129,6 @@ def test_without_bpf_or_the_annotation_it_says_why(unstarted_collector, crun, cl
 
 
 def test_podman_can_ask_for_both_kinds(collector, podman, cli):
-    podman.run("sh", "-c", "burn 50; sleep 0.1", name="job", annotations={"io.ociperf.profile": "cpu;off-cpu"})
+    podman.run("sh", "-c", "burn 50; sleep 0.1", name="job",
+               annotations={"io.ociperf.profile": "cpu;off-cpu"})
     assert "burning" in read_profile(cli, "job").names and read_profile(cli, "job", "--off-cpu").total > 0

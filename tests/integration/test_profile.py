@@ -197,10 +197,10 @@ def test_page_faults_are_weighed_in_events(collector, crun, cli):
 
 
 @pytest.mark.parametrize("frequency", [99, 997])
-def test_page_faults_in_bursts_weigh_no_more_than_happened_and_the_rest_is_told(collector, crun, cli, frequency):
+def test_bursts_of_faults_weigh_no_more_than_happened_and_the_rest_is_told(collector, crun, cli, frequency):
     container = crun.start("sh", "-c", "echo held; while :; do faults 200; sleep 0.05; done").wait_held()
     before = cli.count(container.id)
-    profile = read_profile(cli, container.id, "--duration=1s", "--event=page-faults", f"--frequency={frequency}")
+    profile = read_profile(cli, container.id, "--duration=1s", "--event=page-faults", "-F", frequency)
     counted = cli.count(container.id) - before
     told = re.search(r"stand for only (\d+)% of the events", profile.messages)
     assert 0 < profile.total <= counted

@@ -88,7 +88,7 @@ def test_a_pull_says_what_it_lacks(continuous, crun, cli):
         Pulled(server)
         crun.run("burn", 100, id="job")
         sample_count(cli, "job")
-        assert "missing" not in Pulled(server, puller="other").strings + Pulled(server, puller="other").strings
+        assert all("missing" not in Pulled(server, puller="other").strings for _ in range(2))
         continuous.stop()
         with contextlib.closing(sqlite3.connect(continuous.state_dir / "slices.db")) as file, file:
             file.execute("UPDATE parts SET crc32 = 0")

@@ -3,7 +3,7 @@
 #include "random.h"
 #include "worker/dispatch.h"
 #include "worker/earlier_mappings.h"
-#include "worker/listing.h"
+#include "worker/processes/listing.h"
 
 #include <sys/mman.h>
 

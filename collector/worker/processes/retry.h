@@ -1,4 +1,4 @@
-/* When to try again what keeps failing. Each try may leave a helper that hangs. A zeroed struct is due. */
+/* When to try again what keeps failing. A zeroed struct is due. */
 #pragma once
 
 #include "lib/base/clock.h"

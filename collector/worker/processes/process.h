@@ -1,8 +1,8 @@
 /* One container's processes and their executable mappings, as of the last record that was worked through. */
 #pragma once
 
-#include "worker/module.h"
 #include "worker/names/jit_map.h"
+#include "worker/processes/module.h"
 
 /* Past these, the process that was seen longest ago is forgotten, and read from /proc if it is met again. */
 #define PROCESSES_MAX 16384

@@ -1,4 +1,4 @@
-#include "worker/process.h"
+#include "worker/processes/process.h"
 
 #include "lib/base/cleanup.h"
 #include "lib/base/memory.h"

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "worker/names/binary_cache.h"
-#include "worker/retry.h"
+#include "worker/processes/retry.h"
 
 enum module_state {
     MODULE_UNOPENED,
@@ -20,7 +20,7 @@ struct module {
     struct file_identity file;
     enum module_state state;
     struct cached_binary *cached; /* NULL if it could not be read */
-    struct retry retry;
+    struct retry retry;           /* each try may leave an opener that hangs */
     size_t debug_paths_tried;
     size_t debug_source; /* its number with the session's symbolizer, from 1; 0 if it has none */
     bool is_program;     /* the first that an exec mapped */

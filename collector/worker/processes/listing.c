@@ -1,10 +1,10 @@
-#include "worker/listing.h"
+#include "worker/processes/listing.h"
 
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
 #include "lib/base/memory.h"
 #include "lib/base/text.h"
-#include "worker/module.h"
+#include "worker/processes/module.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "worker/module.h"
+#include "worker/processes/module.h"
 
 #include "lib/base/buffer.h"
 #include "lib/base/cleanup.h"
