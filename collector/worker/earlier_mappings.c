@@ -59,7 +59,7 @@ static void adopt(struct session *session, struct process *process, const struct
     if (replacement) {
         /* It came from outside, and executed a program before even its name could be read. */
         const struct record *record = message_record(replacement);
-        process->is_runtime = !*name && record && record->type == RECORD_COMM;
+        process->is_runtime = !*name && process->began == 0 && record && record->type == RECORD_COMM;
         return;
     }
     for (size_t at = 0; at < lines->length; at += strlen(lines->data + at) + 1) {

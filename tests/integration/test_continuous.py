@@ -173,7 +173,7 @@ def cpus_in_use(cli, *arguments):
 @pytest.mark.parametrize("ring_size, is_missing", [("64KiB", True), ("64MiB", False)])
 def test_a_stall_is_missing_once_a_ring_is_full(unstarted_collector, crun, cli, ring_size, is_missing):
     collector = unstarted_collector.start("--continuous-frequency", "99", "--ring-size", ring_size)
-    container = crun.start("burn", 0).wait_held()
+    container = crun.start("burn", 0, annotations={"io.ociperf.image": "shop"}).wait_held()
     pool = ThreadPoolExecutor()
     time.sleep(1.5)
     with collector.paused():
@@ -183,6 +183,8 @@ def test_a_stall_is_missing_once_a_ring_is_full(unstarted_collector, crun, cli, 
     cpus, text = query.result()
     pool.shutdown()
     assert ("are missing: no collector" in text) == is_missing and 0.3 < cpus < 0.78
+    table = cli("profile", "image:shop", "--since", "1m", "--base", "image:shop").stdout
+    assert 300 < float(re.findall(r"each second: .* to ([\d.]+)ms", table)[0]) < 780
 
 
 def test_what_a_query_had_stored_before_a_kill_is_not_missing(unstarted_collector, crun, cli):
@@ -269,6 +271,12 @@ def test_annotated_runs_keep_their_rate_once_continuous_profiles_are_off(continu
                 "--base", f"{first}..{second}").stdout
     assert re.search(r"each second: .* from [3-9]\d\d\.\dms to [3-9]\d\d\.\dms", table)
     assert "missing" not in table
+
+    continuous.stop()
+    continuous.start("--continuous-frequency", "199")
+    read_profile(cli, crun.run("burn", 100, annotations={"io.ociperf.image": "shop"}).id)
+    table = cli("profile", "image:shop", "--since", second, "--base", f"{first}..{second}").stdout
+    assert re.search(r"each second: .* to [2-9]\d\d\.\dms", table)
 
 
 def test_a_renamed_container_is_not_titled_with_its_image(continuous, podman, cli):

@@ -47,6 +47,7 @@ CASES = {
     "busy": (figures(9, behind={"host": 0.5}), "cpu-bound", "0.90 CPUs"),
     "busy, with one thread on the disk": (figures(160, io=10), "cpu-bound", "ociperf profile web"),
     "computes in parallel, and sleeps": (figures(6), "cpu-bound", "also slept for at least 40%"),
+    "cannot tell sleep from a stall": (figures(6, memory=None), "cpu-bound", "held it back. See"),
     "fails": (figures(9, state="ended", exit={"code": 3, "signal": None, "stopped": False}), "cpu-bound",
               "failed, with exit code 3"),
     "was profiled": (figures(9, state="ended", profiled=True), "cpu-bound", "goes: `ociperf profile web`"),

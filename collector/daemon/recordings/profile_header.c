@@ -41,6 +41,8 @@ struct profile_part *profile_part_new(const struct profile_header *header, const
         json_put_boolean(&out, "running", true);
     if (header->has_slices)
         json_put_boolean(&out, "sliced", true);
+    if (header->is_continuous)
+        json_put_boolean(&out, "continuous", true);
     json_put_string(&out, "event", header->is_off_cpu ? PROTOCOL_OFF_CPU : header->event->name);
     json_put_string(&out, "unit",
                     header->is_off_cpu || event_is_clock(header->event) ? "nanoseconds" : "events");

@@ -22,6 +22,7 @@ struct profile_header {
     struct warnings warnings;
     bool is_running;
     bool has_slices;
+    bool is_continuous;
     bool is_off_cpu; /* its event is then the context switch */
 };
 

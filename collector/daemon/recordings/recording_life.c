@@ -118,8 +118,8 @@ static void observe(const struct observation *observation, void *userdata)
         if (observation->weighed_share < WEIGHED_SHARE_MIN)
             warnings_add(&recording->header.warnings, "the samples stand for only %.0f%% of the events%s",
                          100 * observation->weighed_share,
-                         recording->header.lost > 0
-                             ? ""
+                         recording->header.lost > recording->header.lost_elsewhere + 1
+                             ? ", as others were lost"
                              : ", which came in bursts: raise the frequency, or record for longer");
     }
     if (observation->type != OBSERVED_END && observation->type != OBSERVED_FLUSH) {

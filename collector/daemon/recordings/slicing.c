@@ -11,6 +11,7 @@ static void store(struct recording *recording, const struct slice_span *span, co
     header.until = span->until;
     header.lost = header.lost_elsewhere = span->lost;
     header.has_slices = false;
+    header.is_continuous = is_continuous(recording);
     if (recording->slicing.warnings_of_start > 0 && recording->slicing.has_stored) {
         header.warnings.texts += recording->slicing.warnings_of_start;
         header.warnings.count -= recording->slicing.warnings_of_start;

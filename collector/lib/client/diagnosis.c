@@ -223,7 +223,8 @@ static void say_unhindered(json_object *run, const struct times *times, struct d
         buffer_add_text(&out->next_step, "See where the time goes: ");
         advise_profile(run, false, &out->next_step);
         /* Threads that computed at once leave more of the time to sleep than this. */
-        if (asleep >= MAX(SLEEP_WORTH_TELLING * times->elapsed, RUNTIME_SECONDS) && !run_is_partial(run)) {
+        if (asleep >= MAX(SLEEP_WORTH_TELLING * times->elapsed, RUNTIME_SECONDS) && !run_is_partial(run) &&
+            !isnan(times->memory)) {
             buffer_add_format(&out->summary, " It also slept for at least %d%% of the time.",
                               (int)(100 * asleep / times->elapsed));
             buffer_add_text(&out->next_step, " An off-CPU profile shows where it slept.");

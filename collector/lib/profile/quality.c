@@ -109,8 +109,8 @@ struct profile_quality profile_quality_of(const struct profile_report *report)
         remedy_unnamed(report, census.unnamed.worst->heaviest, census.unnamed.worst->file, hints);
     if (census.unrecorded / weight >= SHARE_WORTH_A_HINT)
         warnings_add(hints,
-                     "%.1f%% of the time has no stack, so the functions that slept then have too small a "
-                     "share: raise the frequency",
+                     "%.1f%% of the time has no stack, so the functions that were off the CPU then have too "
+                     "small a share: a higher frequency helps, up to 1,000 Hz",
                      percent(census.unrecorded / weight));
     if (census.limited > 0)
         warnings_add(hints,

@@ -17,7 +17,7 @@ struct profile_report *profile_report_new(void)
 
 struct run_time {
     uint64_t from, until;
-    uint64_t covered; /* by its parts, though gaps of continuous profiles may lie there */
+    uint64_t covered; /* by an annotated profile, which the gaps of continuous ones take nothing from */
     uint64_t missing;
 };
 
@@ -195,7 +195,8 @@ int profile_report_merge(struct profile_report *report, json_object *header, con
     report->lost_in_rings = add_up(report->lost_in_rings, lost - MIN(lost, lost_elsewhere));
     report->stack_size = MAX(report->stack_size, stack_size);
     report->has_running |= json_boolean(header, "running");
-    count_run(report, header, (struct run_time){ from, until, until - from, 0 });
+    count_run(report, header,
+              (struct run_time){ from, until, json_boolean(header, "continuous") ? 0 : until - from, 0 });
     keep_shared_labels(report, header);
     add_warnings(report, header);
     return 0;
