@@ -130,8 +130,14 @@ def test_an_executed_process_and_a_cgroup_below_are_the_containers(continuous, c
     assert profile.milliseconds("burning") == about(100) and profile.of("shares").milliseconds() == about(100)
 
 
-def test_an_outer_container_gets_nothing_of_inner_ones(continuous, crun, cli, cgroup):
+def add_outer(cli, cgroup):
+    """An added cgroup's files are found through a live process, which a short job may no longer be."""
+    cgroup.child("idle").start("hold").wait_held()
     cli("add", "--cgroup", cgroup.path, "--name", "outer")
+
+
+def test_an_outer_container_gets_nothing_of_inner_ones(continuous, crun, cli, cgroup):
+    add_outer(cli, cgroup)
     for annotations in ({}, PROFILED, {"io.ociperf.profile": "false"}):
         crun.run("burn", 100, annotations=annotations)
     cgroup.child("own").run("shares", 100)
@@ -142,7 +148,7 @@ def test_an_outer_container_gets_nothing_of_inner_ones(continuous, crun, cli, cg
 def test_every_cgroup_that_was_there_before_is_sampled(unstarted_collector, cli, cgroup):
     below = [cgroup.child(str(number)) for number in range(200)]
     unstarted_collector.start("--continuous-frequency", "499")
-    cli("add", "--cgroup", cgroup.path, "--name", "outer")
+    add_outer(cli, cgroup)
     since = next_second()
     for each in below[::20]:
         each.run("burn", 30)
