@@ -105,7 +105,7 @@ def test_cgroups_below_a_limit_are_throttled_once(product, record_property, cont
     assert (throttled["cpu_limit_millicpus"], free["cpu_limit_millicpus"]) == (250, None)
 
 
-def test_a_memory_limit_that_was_raised_is_not_stored(product):
+def test_the_last_memory_limit_is_stored(product):
     product.start_collector()
     script = "until [ -e /go ]; do sleep 0.1; done; dd if=/dev/zero of=/dev/null bs=32M count=1"
     id = product.run_container("crun", "sh", "-c", script, detach=True, parent=(pod := make_pod(product)),

@@ -200,7 +200,8 @@ const struct command command_diff = {
         "Compares times, waits, memory and each event, for each command that both sides ran. A side is a\n"
         "container, or image:REF for the median of an image's latest runs. With --fail-over the exit status\n"
         "is 3 if a metric rose by more than its limit, and 1 if a gated value is unknown, or a run failed,\n"
-        "was refused, is still running or is marked late-start, gap or shared-cgroup.",
+        "was refused, is still running, was stopped while others ended by themselves, or is marked\n"
+        "late-start, gap or shared-cgroup.",
     .asks_collector = true,
     .run = run_diff,
 };

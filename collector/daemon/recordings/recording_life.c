@@ -167,8 +167,8 @@ void recording_tick(struct recording *recording)
 {
     const struct recordings *recordings = recording->recordings;
     inspection_check(recording->inspection);
-    if (sampling_progress(recordings->parts.sampling) + recordings->wall_offset >
-        recording->slicing.open.until)
+    uint64_t slice_end = recording->slicing.open.until;
+    if (slice_end > 0 && sampling_progress(recordings->parts.sampling) + recordings->wall_offset > slice_end)
         slicing_cut(recording, UINT64_MAX);
     if (!recording->has_session)
         return;
