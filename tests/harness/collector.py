@@ -120,10 +120,10 @@ class Collector:
         finally:
             os.kill(self.pid, signal.SIGCONT)
 
-    def descriptors(self) -> list[str]:
-        """What each open descriptor refers to."""
+    def descriptors(self, pid: int | None = None) -> list[str]:
+        """What each open descriptor refers to: the collector's, or those of one of its helpers."""
         targets = []
-        for link in Path(f"/proc/{self.pid}/fd").iterdir():
+        for link in Path(f"/proc/{pid or self.pid}/fd").iterdir():
             with contextlib.suppress(FileNotFoundError):
                 targets.append(os.readlink(link))
         return sorted(targets)

@@ -117,10 +117,10 @@ def test_an_alias_is_reported_under_one_name(run_with):
     assert 10_000 <= max(event["value"] for event in run["events"].values()) < 11_000
 
 
-def test_every_generic_software_event_counts(run_with):
+def test_every_generic_software_event_counts(collector, crun, cli):
     events = {"cpu-clock", "task-clock", "page-faults", "minor-faults", "major-faults", "context-switches",
               "cpu-migrations", "alignment-faults", "emulation-faults"}
-    run = run_with(annotated(events=",".join(events)))
+    run = cli.stat(crun.run("spin", 500, annotations=annotated(events=",".join(events))).id)
     assert known_events(run) == events
     assert run["events"]["task-clock"]["value"] / 1e9 == pytest.approx(run["cpu_seconds"], rel=0.2)
 

@@ -140,7 +140,7 @@ def test_an_outer_container_gets_nothing_of_inner_ones(continuous, crun, cli, cg
     add_outer(cli, cgroup)
     for annotations in ({}, PROFILED, {"io.ociperf.profile": "false"}):
         crun.run("burn", 100, annotations=annotations)
-    cgroup.child("own").run("shares", 100)
+    cgroup.child("own").start("shares", 100, "hold").wait_held()
     names = read_profile(cli, "outer", "--since", "1m").names
     assert "all_three" in names and "burning" not in names
 
@@ -157,7 +157,7 @@ def test_every_cgroup_that_was_there_before_is_sampled(unstarted_collector, cli,
 
 def test_a_cgroup_is_still_sampled_after_thousands_of_others(continuous, cli, cgroup):
     process = cgroup.child("old").start("hold", "burn", 200).wait_held()
-    cli("add", "--cgroup", cgroup.path, "--name", "outer")
+    add_outer(cli, cgroup)
     for _ in range(9):
         for _ in range(1000):
             (cgroup.directory / "short").mkdir()
@@ -253,6 +253,9 @@ def test_a_restart_changes_no_rate_and_warns_only_of_its_own_time(continuous, cr
     down = time.time()
     time.sleep(3)
     continuous.start()
+    wait_until(lambda: "the collector restarted" in cli("profile", annotated.id, "--since", stamp(down),
+                                                        "--format", "folded", status=None).stderr,
+               "the first slice after the restart")
     back = next_second()
     time.sleep(0.5)
 

@@ -153,7 +153,7 @@ def test_no_other_process_keeps_what_was_passed(unstarted_collector, bound, fold
     passed = [os.readlink(f"/proc/self/fd/{each.fileno()}") for each in (listener, stray)]
     assert [target in collector.descriptors() for target in passed] == [True, False]
     for pid in others:
-        assert not set(passed) & {Path(os.path.realpath(fd)).name for fd in Path(f"/proc/{pid}/fd").iterdir()}
+        assert not set(passed) & set(collector.descriptors(pid))
 
 
 def test_a_socket_of_the_wrong_kind_is_refused(unstarted_collector, bound, folder):

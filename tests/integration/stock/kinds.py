@@ -102,5 +102,6 @@ def beyond_ascii() -> None:
     exec(compile("def größe(): spin()\ndef 計算(): größe()\n計算()", __file__, "exec"), globals())
 
 
+time.sleep(0.2)  # a new process has Python frames only after its interpreter was read
 for kind in sys.argv[1:]:
     globals()[kind]()
