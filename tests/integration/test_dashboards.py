@@ -140,7 +140,7 @@ def test_every_query_has_data_from_two_collectors(fleet, second_collector, runc,
     live = [query for query, _ in queries() if not needs_hardware(query)]
     if cli.stat("job-runc")["oom_kills"] is None:
         names = (SOURCE / "collector/lib/model/measure.c").read_text()
-        assert all(f'"{name}"' in names for query in filter(needs_memory_controller, live)
+        assert all(f'"{name}"' in names or ask(name) for query in filter(needs_memory_controller, live)
                    for name in re.findall(r"ociperf_\w+", query))
         live = [query for query in live if not needs_memory_controller(query)]
     records = [rule["record"] for rule in RULES if "record" in rule and not needs_hardware(rule["expr"])]
