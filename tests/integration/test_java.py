@@ -124,7 +124,7 @@ def test_virtual_threads(profile_java, version, flag, frames):
 
 @slow
 def test_a_stack_beyond_the_limit_is_marked_as_cut(profile_java):
-    profile = profile_java("debian", "Kinds", "abyss")
+    profile = profile_java("debian", *not_inlined("Kinds::spin"), "Kinds", "abyss")
     assert share(profile, r"^\[cut stack\];(Kinds.recurse;){500,}Kinds.spin") > 0.3
     assert share(profile, "Kinds.main;.*Kinds.spin") == 0
 
