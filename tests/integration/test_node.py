@@ -101,15 +101,16 @@ def test_churn_gives_no_wrong_name(profile_program, version, record_property):
                               annotations={**PROFILED, "io.ociperf.frequency": "9973"})
     made = set()
     for stack in profile.stacks:
-        frames = re.findall(r";(made|inner|callee)_(\d+) \((\w+).js:?(\d*)\)", ";".join(stack))
-        assert [kind for kind, *_ in frames] == ["made", "inner", "callee"][:len(frames)], stack
-        assert not frames or re.search(r";main \(churn.js[:\d]*\);made_", ";".join(stack)), stack
+        text = ";".join(stack)  # pytest would shorten the tuple
+        frames = re.findall(r";(made|inner|callee)_(\d+) \((\w+).js:?(\d*)\)", text)
+        assert [kind for kind, *_ in frames] == ["made", "inner", "callee"][:len(frames)], text
+        assert not frames or re.search(r";main \(churn.js[:\d]*\);made_", text), text
         for kind, number, file, line in frames:
             n = int(frames[0][1])
             made.add(n)
             truth = {"made": (n, f"made_{n}", n % 5 + 3), "inner": (n, f"made_{n}", n % 5 + 2),
                      "callee": (n % 7, "callees", 1)}[kind]
-            assert (int(number), file, int(line or truth[2])) == truth, stack
+            assert (int(number), file, int(line or truth[2])) == truth, text
 
     stable = 1 - share(profile, UNNAMED) / share(profile, rf";main \(churn.js|{UNNAMED}")
     record_property("churn", f"{profile.samples} samples, {len(made)} functions, {stable:.2%} named")
