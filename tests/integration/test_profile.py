@@ -2,7 +2,6 @@
 
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -217,15 +216,14 @@ def test_descriptors_and_openers_go_when_profiles_end(collector, runtime, cli):
         wait_until(lambda: not helpers(collector, "opener"), "the openers to end")
 
     def held_by_worker():
-        return [link.readlink() for pid in helpers(collector, "worker")
-                for link in Path(f"/proc/{pid}/fd").iterdir()]
+        return [target for pid in helpers(collector, "worker") for target in collector.descriptors(pid)]
 
     profile_some()
     first, workers_first = collector.idle_descriptors(), len(held_by_worker())
     profile_some()
     collector.wait_descriptors(first)
     assert len(held_by_worker()) <= workers_first
-    assert not [target for target in [*collector.descriptors(), *map(str, held_by_worker())]
+    assert not [target for target in collector.descriptors() + held_by_worker()
                 if target == "/" or target.endswith(("/rootfs", "/burn"))]
 
     workers = helpers(collector, "worker")
