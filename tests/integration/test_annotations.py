@@ -120,9 +120,12 @@ def test_an_alias_is_reported_under_one_name(run_with):
 def test_every_generic_software_event_counts(collector, crun, cli):
     events = {"cpu-clock", "task-clock", "page-faults", "minor-faults", "major-faults", "context-switches",
               "cpu-migrations", "alignment-faults", "emulation-faults"}
+    stolen_before = machine.stolen_seconds()
     run = cli.stat(crun.run("spin", 500, annotations=annotated(events=",".join(events))).id)
+    stolen = machine.stolen_seconds() - stolen_before
     assert known_events(run) == events
-    assert run["events"]["task-clock"]["value"] / 1e9 == pytest.approx(run["cpu_seconds"], rel=0.2)
+    clock, seconds = run["events"]["task-clock"]["value"] / 1e9, run["cpu_seconds"]
+    assert 0.9 * seconds < clock < 1.1 * seconds + stolen
 
 
 def test_an_unknown_event_costs_itself_alone(collector, run_with):
