@@ -1,4 +1,4 @@
-/* Watches the clock, on a deep stack, until it has been interrupted COUNT times. Prints the median length in
+/* Watches the clock, on a deep stack, for MILLISECONDS. Prints each interruption's start and length in
  * nanoseconds. */
 #include <time.h>
 
@@ -6,8 +6,13 @@
 
 enum {
     STACK_BYTES = 64 * 1024,
-    SHORTEST_INTERRUPTION_NS = 1000
+    SHORTEST_INTERRUPTION_NS = 1000,
+    INTERRUPTIONS_MAX = 100000
 };
+
+static struct {
+    long long start, length;
+} gaps[INTERRUPTIONS_MAX];
 
 static long long nanoseconds(void)
 {
@@ -17,34 +22,27 @@ static long long nanoseconds(void)
     return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
-static int compare(const void *left, const void *right)
-{
-    long long a = *(const long long *)left, b = *(const long long *)right;
-    return (a > b) - (a < b);
-}
-
 int main(int argc, char **argv)
 {
     (void)argc;
-    long count = workload_amount(argv, "COUNT");
-    long long *gaps = calloc(count + 1, sizeof *gaps);
-    if (!gaps)
-        err(1, "calloc");
+    long milliseconds = workload_amount(argv, "MILLISECONDS");
 
     /* The kernel's copy of a stack stops at the first page that was never touched. */
     volatile char stack[STACK_BYTES];
     for (size_t i = 0; i < sizeof stack; i++)
         stack[i] = 1;
 
-    long long last = nanoseconds();
-    for (long seen = 0; seen < count;) {
+    size_t seen = 0;
+    long long last = nanoseconds(), end = last + milliseconds * 1000000LL;
+    while (last < end && seen < INTERRUPTIONS_MAX) {
         long long now = nanoseconds();
-        if (now - last >= SHORTEST_INTERRUPTION_NS)
-            gaps[seen++] = now - last;
+        if (now - last >= SHORTEST_INTERRUPTION_NS) {
+            gaps[seen].start = last;
+            gaps[seen++].length = now - last;
+        }
         last = now;
     }
-    qsort(gaps, count, sizeof *gaps, compare);
-    printf("interrupted %lld\n", gaps[count / 2]);
-    free(gaps);
+    for (size_t i = 0; i < seen; i++)
+        printf("interrupted %lld %lld\n", gaps[i].start, gaps[i].length);
     return workload_continue(argv + 2);
 }

@@ -8,6 +8,7 @@ import re
 import shutil
 import signal
 import statistics
+from bisect import bisect
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Callable, Iterator
@@ -20,13 +21,15 @@ from harness.waiting import wait_until
 
 from . import usage
 from .spread import Spread, interleave
-from .stage import Stage, copy_program, fail
+from .stage import Stage, check_rate_was_kept, copy_program, fail
 
 OURS, PERF, PERF_DWARF = TOOLS = ("ociperf", "perf -g", "perf dwarf")
 CALL_GRAPHS = {PERF: ["-g"], PERF_DWARF: ["--call-graph", "dwarf"]}
 FREQUENCIES = (99, 997)
-# Far above the kernel's own ticks, so that the median interruption is a sample.
-INTERRUPTION_FREQUENCY = 4999
+# The collector keeps this rate on a deep stack, and no tick of the kernel has its period.
+INTERRUPTION_FREQUENCY = 997
+INTERRUPTION_SECONDS = 3
+TIMER_JITTER_NS = 10_000
 
 
 @dataclass(frozen=True)
@@ -148,11 +151,29 @@ class Trial:
         return Cost(samples, cpu_ms, cpu_ms * 1000 / samples, peak - repeated, peak)
 
     def interruption_us(self) -> float:
-        with self.container("interruptions", 3000, "hold") as container:
+        with self.container("interruptions", 1000 * INTERRUPTION_SECONDS, "hold") as container:
             recorder = self.start_recording(container)
             container.release().wait_held()
             self.stop_recording(recorder)
-            return int(re.findall(r"^interrupted (\d+)", container.stdout, re.M)[0]) / 1000
+            gaps = re.findall(r"^interrupted (\d+) (\d+)", container.stdout, re.M)
+        check_rate_was_kept(recorder)
+        lengths = periodic({int(start): int(length) for start, length in gaps}, 10**9 // self.frequency)
+        if len(lengths) < self.frequency * INTERRUPTION_SECONDS / 10:
+            fail(f"only {len(lengths)} of {self.tool}'s samples came on time: run this on a quieter machine")
+        return statistics.median(lengths) / 1000
+
+
+def periodic(lengths: dict[int, int], period: int) -> list[int]:
+    """Of interruptions by their start, the samples. A hypervisor can cause more interruptions than they do.
+    Within 7 periods they have drifted from the kernel's ticks by more than the jitter.
+    """
+    starts = sorted(lengths)
+
+    def has_one_at(time: int) -> bool:
+        return bisect(starts, time - TIMER_JITTER_NS) < bisect(starts, time + TIMER_JITTER_NS)
+
+    return [lengths[start] for start in starts
+            if has_one_at(start - period) and has_one_at(start - 7 * period)]
 
 
 def prepare_rootfs(stage: Stage) -> str:

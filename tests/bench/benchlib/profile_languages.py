@@ -15,7 +15,7 @@ from harness.tools import Argument
 
 from . import usage
 from .spread import Spread, interleave
-from .stage import Stage, fail
+from .stage import Stage, check_rate_was_kept, fail
 
 PROGRAMS = paths.SOURCE / "tests/bench/programs"
 LANGUAGES = {"Python": ("/usr/bin/python3", "batches.py", "descend (batches.py)"),
@@ -23,7 +23,7 @@ LANGUAGES = {"Python": ("/usr/bin/python3", "batches.py", "descend (batches.py)"
              "Node": ("node", "batches.js", "descend (batches.js)")}
 FREQUENCY = 99
 # At 99 Hz the slowdown is within a machine's noise. Here it is not, and gives the cost of a sample.
-HIGH_FREQUENCY = 4999
+HIGH_FREQUENCY = 997
 WARM_UP_BATCHES = 5
 OURS = "ociperf"
 PEERS: dict[str, list[str]] = {"py-spy": [], "py-spy --nonblocking": ["--nonblocking"]}
@@ -66,6 +66,7 @@ def recording(cgroup: Cgroup, expected: str, *command: Argument) -> Iterator[Non
     recorder.popen.send_signal(signal.SIGINT)
     if expected not in recorder.wait(status=None).stdout:
         fail(f"{Path(str(command[0])).name} did not name {expected}:\n{recorder.stderr}")
+    check_rate_was_kept(recorder)
 
 
 def our_command(stage: Stage, container: Container, frequency: int) -> list[Argument]:

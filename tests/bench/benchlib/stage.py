@@ -14,12 +14,19 @@ from typing import Iterator, NoReturn, Sequence
 from harness import bundle
 from harness.cgroups import MOUNT, Cgroup
 from harness.collector import Collector
+from harness.process import Process
 from harness.runtimes import Runtime
 from harness.tools import Argument, run
 
 
 def fail(message: str) -> NoReturn:
     sys.exit(f"{Path(sys.argv[0]).name}: {message}")
+
+
+def check_rate_was_kept(recorder: Process) -> None:
+    """Fewer samples would pass for cheaper ones."""
+    if "sampled more slowly" in recorder.stderr:
+        fail("the collector fell behind and sampled more slowly: run this on a quieter machine")
 
 
 def enter(built: Sequence[Path], tools: Sequence[str]) -> None:
