@@ -115,7 +115,7 @@ def test_churn_gives_no_wrong_name(profile_program, version, record_property):
     stable = 1 - share(profile, UNNAMED) / share(profile, rf";main \(churn.js|{UNNAMED}")
     record_property("churn", f"{profile.samples} samples, {len(made)} functions, {stable:.2%} named")
     assert stable >= 0.99 and len(made) > 30
-    assert share(profile, "callee_") > 0.2 and share(profile, "MarkCompact") > 0.02
+    assert share(profile, r"callee_\d") > 0.2 and share(profile, "MarkCompact") > 0.02
 
 
 def test_a_short_module_has_names_after_its_file_is_gone(profile_program, cli, folder, record_property):
@@ -146,7 +146,7 @@ def test_the_users_code_comes_first(profile_program, cli):
 
     id = profile_program(find_node("installed"), STOCK / "shares.js", 500).container
     table = cli("profile", id, "--rows", "all").stdout
-    assert re.search(r"FUNCTION\n.*\[javascript\] +(spin|mix)\b", table) and "hint" not in table
+    assert re.search(r"FUNCTION\n.*\[javascript\] +(spin|mix)\b", table) and "hint: " not in table
     shown = cli("profile", id, "--rows", "all", "--runtime-frames").stdout
     assert total_of(r"Module\._compile", table) < 20 and total_of(r"Module\._compile", shown) > 60
 

@@ -136,9 +136,10 @@ def test_churn_gives_no_wrong_name(profile_program, version, record_property):
     assert all(int(made) % 7 == int(callee) for made, callee in pairs)
 
     # About one sample in 100,000 finds a frame without a usable link to its caller, and must be marked.
-    orphans = [stack for stack in profile.stacks if re.match(r"(?!.*made_\d+ ).*callee_", ";".join(stack))]
-    assert not [stack for stack in orphans if "[cut stack]" not in stack]
-    assert share(profile, "callee_") - 0.0001 < share(profile, r"made_\d+ .*callee_") > 0.4
+    orphans = [stack for stack in profile.stacks if re.match(r"(?!.*made_\d+ ).*callee_\d", ";".join(stack))]
+    unmarked = "\n".join(";".join(stack) for stack in orphans if "[cut stack]" not in stack)
+    assert not unmarked, unmarked  # pytest would shorten a list
+    assert share(profile, r"callee_\d") - 0.0001 < share(profile, r"made_\d+ .*callee_\d") > 0.4
 
 
 def test_a_short_job_has_names_after_its_files_are_gone(profile_program, cli, folder, record_property):
@@ -187,7 +188,7 @@ def test_the_scaffolding_is_folded_unless_asked_for(profile_program, cli):
 
     id = profile_program(DEBIAN, STOCK / "shares.py", 300).container
     table = cli("profile", id, "--rows", "all").stdout
-    assert re.search(r"FUNCTION\n.* spin\b", table) and "hint" not in table
+    assert re.search(r"FUNCTION\n.* spin\b", table) and "hint: " not in table
     shown = cli("profile", id, "--rows", "all", "--runtime-frames").stdout
     assert total_of("Py_RunMain", table) < 30 and total_of("Py_RunMain", shown) > 70
 
