@@ -38,12 +38,13 @@ def test_python(product, folder, record_property):
 
 
 def test_off_cpu(product):
-    """Emulation makes each sleep longer, so the workload says what they took."""
+    """Emulation makes each sleep longer, so the workload says what they took. It sleeps up to 150 times a
+    second, so at this frequency none is left to chance."""
     product.start_collector()
     id = product.run_container("crun", "busybox", "sh", "-c", "/bin/dozes 4000 >/shared/dozed",
-                               annotations={"io.ociperf.profile": "off-cpu"})
+                               annotations={"io.ociperf.profile": "off-cpu", "io.ociperf.frequency": "199"})
     product.wait_listed(id, "ended")
     found = Profile.parse(product.guest.run(f"ociperf profile {id} --off-cpu --format folded").stdout)
     true = [int(each) / 1000 for each in product.guest.run(f"cat {SHARED}/dozed").stdout.split()[1:]]
     assert [found.milliseconds(f"doze_{name}") for name in ("sixty", "thirty", "ten")] == pytest.approx(
-        true, abs=0.03 * sum(true))
+        true, abs=0.01 * sum(true))
