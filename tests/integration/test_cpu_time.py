@@ -126,9 +126,13 @@ def test_a_cgroup_deep_below_the_mount_of_a_subtree(unstarted_collector, cgroup,
     unstarted_collector.start("--engine", "shared")
     run(*inside, *cli.command_line("add", "--socket", cli.socket, "--cgroup", MOUNT / "job", "--name", "job"))
 
-    job.run("faults", 20_000)
+    # Compared after the move, during which cpu.stat can take in a tick of the process's earlier time.
+    process = job.start("hold", "faults", 20_000).wait_held()
+    true_before, before = settled_seconds(job), cli.stat("job")["cpu_seconds"]
+    process.wait()
+    true = settled_seconds(job) - true_before
     assert cli.count("job") == pytest.approx(20_000, rel=0.01)
-    assert cli.stat("job")["cpu_seconds"] == pytest.approx(settled_seconds(job), rel=0.005, abs=0.0005)
+    assert cli.stat("job")["cpu_seconds"] - before == pytest.approx(true, rel=0.005, abs=0.0005)
 
 
 def test_too_many_watched_cgroups_within_each_other_are_marked(collector, cgroup, cli):
